@@ -1,0 +1,20 @@
+execute_process(COMMAND git -C ${PROJECT_SOURCE_DIR} rev-parse --short HEAD
+  OUTPUT_VARIABLE NEP_COMMIT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT NEP_COMMIT)
+  set(NEP_COMMIT unknown)
+endif()
+configure_file(version.hpp.in ${PROJECT_BINARY_DIR}/generated/apps/version.hpp)
+
+add_library(nep_command_line STATIC command_line.cpp)
+target_include_directories(nep_command_line PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(nep_command_line PUBLIC nep_core CLI11::CLI11)
+
+set(NEP_PROGRAMS nep_train nep_predict)
+set(NEP_PROGRAMS ${NEP_PROGRAMS} PARENT_SCOPE)
+foreach(program ${NEP_PROGRAMS})
+  # The tests link the same main() to the CUDA stand-in.
+  add_library(${program}_main OBJECT ${program}.cpp)
+  target_link_libraries(${program}_main PUBLIC nep_command_line)
+  add_executable(${program})
+  target_link_libraries(${program} PRIVATE ${program}_main nep_gpu)
+endforeach()

@@ -1,0 +1,91 @@
+#include "apps/command_line.hpp"
+
+#include <csignal>
+
+#include "apps/version.hpp"
+#include "src/base/log.hpp"
+#include "src/engine/cpu_engine.hpp"
+#include "src/engine/cuda_backend.hpp"
+
+namespace nep {
+namespace {
+
+constexpr int usage_status = 2;
+
+std::string version_text(const std::string& program) {
+  std::string instruction_sets;
+  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
+    instruction_sets.append(instruction_sets.empty() ? "" : ", ").append(kernels->name);
+  }
+  return fmt::format("{} {} (commit {})\nCPU back end: {}\nGPU back end: {}\n{}\n{}", program,
+                     version, commit, instruction_sets, cuda::library_versions(),
+                     World::library_version(), library_versions);
+}
+
+}  // namespace
+
+void add_device_options(CLI::App& app, DeviceOptions& options) {
+  add_choice<DeviceChoice, DeviceChoice>(
+      app, "--device", options.choice,
+      {{"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"cuda", DeviceChoice::cuda}},
+      "Where to compute; auto takes a GPU if there is one");
+  app.add_option("--threads", options.threads,
+                 "Threads of each rank; default: its share of the cores")
+      ->check(CLI::Range(1, 1024));
+}
+
+void add_xyz_options(CLI::App& app, XyzOptions& options) {
+  const std::string group = "Reading extended XYZ";
+  app.add_option("--energy-key", options.energy_key, "The key of the energy")->group(group);
+  app.add_option("--force-key", options.force_key, "The column of the forces")->group(group);
+  app.add_option("--virial-key", options.virial_key,
+                 "The key of the virial, or of the stress if it holds the word `stress`")
+      ->group(group);
+  add_choice<StressUnit, StressUnit>(app, "--stress-unit", options.stress_unit,
+                                     {{"eV/A^3", StressUnit::ev_per_cubic_angstrom},
+                                      {"GPa", StressUnit::gpa},
+                                      {"kbar", StressUnit::vasp_kbar}},
+                                     "The unit of `stress`; kbar has VASP's sign")
+      ->group(group);
+  add_choice<Periodicity, Periodicity>(
+      app, "--pbc", options.periodicity,
+      {{"always", Periodicity::always}, {"file", Periodicity::file}},
+      "Whether a frame with a Lattice is always periodic, or as its `pbc` says")
+      ->group(group);
+}
+
+int run_program(CLI::App& app, int argc, char** argv,
+                const std::function<int(const World&)>& body) {
+  app.set_version_flag("--version", [&] { return version_text(app.get_name()); });
+  std::string usage_error;
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& answered) {
+    return app.exit(answered);
+  } catch (const CLI::ParseError& error) {
+    usage_error = error.what();
+  }
+  std::signal(SIGXFSZ, SIG_IGN);  // a file past the size limit then fails like one on a full disk
+
+  const World world;
+  if (world.is_root()) {
+    log::start();
+  }
+  if (!usage_error.empty()) {
+    log::write(log::Level::error, usage_error + ". --help lists the options.");
+    return usage_status;
+  }
+  try {
+    check_launch(world, app.get_name());
+    return body(world);
+  } catch (const AgreedError& error) {
+    log::write(log::Level::error, error.what());
+    return EXIT_FAILURE;
+  } catch (const std::bad_alloc&) {
+    world.abort("out of memory");
+  } catch (const std::exception& error) {
+    world.abort(error.what());
+  }
+}
+
+}  // namespace nep

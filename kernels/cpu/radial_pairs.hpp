@@ -1,0 +1,87 @@
+// The passes over a frame's radial pairs. A pair's basis is the same from both ends, so each is
+// visited once, and its slopes df_k/dr are kept as a row of packs.
+#pragma once
+
+#include "kernels/cpu/pair_block.hpp"
+
+namespace nep::cpu::NEP_ISA {
+
+// `inverse_cutoffs` is [radial pair].
+NEP_KERNEL inline void build_radial_moments(const Shape& shape, const FrameView& frame,
+                                            const float* inverse_cutoffs) {
+  const std::ptrdiff_t width = packs_of(shape.radial.basis);
+  Pack* const moments = packs(frame.radial_moments);
+  for (std::ptrdiff_t b = 0; b < frame.radial_blocks; ++b) {
+    const RadialBlock& block = frame.radial[b];
+    const BasisTable basis(*packs(block.length), load_unaligned(inverse_cutoffs + b * lanes),
+                           shape.radial.basis);
+    Pack* const slopes = packs(frame.radial_slopes) + b * lanes * width;
+    for (int k = 0; k < width; ++k) {
+      Pack rows[lanes];
+      transpose(basis.slope + k * lanes, rows);
+      static_for<0, lanes>([&](int p) { slopes[p * width + k] = rows[p]; });
+      transpose(basis.value + k * lanes, rows);
+      static_for<0, lanes>([&](int p) {
+        moments[block.own_slot[p] * width + k] += rows[p];
+        moments[block.other_slot[p] * width + k] += rows[p];
+      });
+    }
+  }
+}
+
+// Width is the number of packs of k.
+template <std::ptrdiff_t Width>
+NEP_KERNEL void radial_forces(const FrameView& frame, Range blocks, const FrameState& state,
+                              Accumulators& out) {
+  constexpr int blocks_in_a_float_sum = 64;
+  const Pack* const of_radial = packs(state.of_radial);
+  Quad* const forces = quads(out.forces);
+  VirialSum virial;
+  for (std::ptrdiff_t b = blocks.first; b < blocks.end; ++b) {
+    const RadialBlock& block = frame.radial[b];
+    const Pack* const slopes = packs(frame.radial_slopes) + b * lanes * Width;
+    Pack terms[lanes] = {};
+    static_for<0, lanes>([&](int p) {
+      const Pack* const own = of_radial + block.own_slot[p] * Width;
+      const Pack* const other = of_radial + block.other_slot[p] * Width;
+      static_for<0, Width>([&](int k) { terms[p] += (own[k] + other[k]) * slopes[p * Width + k]; });
+    });
+    const PairGeometry<Pack> pair = geometry_of(block);
+    const Vec3<Pack> pull = pair.unit * sums_of_rows(terms);
+    virial.add(pair, pull);
+    for_each_vector(pull, [&](int p, Quad vector) {
+      forces[block.own_slot[p]] += vector;
+      forces[block.other_slot[p]] -= vector;
+    });
+    if ((b + 1) % blocks_in_a_float_sum == 0 || b + 1 == blocks.end) {
+      virial.move_to(out.virial);
+    }
+  }
+}
+
+template <std::ptrdiff_t Width>
+NEP_KERNEL void radial_tangents(const FrameView& frame, Range blocks, const FrameState& state,
+                                const FrameSlopes frame_slopes, Accumulators& out) {
+  const Quad* const of_forces = quads(state.of_forces);
+  Pack* const tangents = packs(out.radial_tangents);
+  for (std::ptrdiff_t b = blocks.first; b < blocks.end; ++b) {
+    const RadialBlock& block = frame.radial[b];
+    const Pack* const slopes = packs(frame.radial_slopes) + b * lanes * Width;
+    const PairGeometry<Pack> pair = geometry_of(block);
+    const Vec3<Pack> difference = gather_vectors(
+        [&](int p) { return of_forces[block.own_slot[p]] - of_forces[block.other_slot[p]]; });
+    const Pack stretch =
+        dot(pair.unit, pair_tangent(pair.unit * pair.length, difference, frame_slopes.of_virial));
+    static_for<0, lanes>([&](int p) {
+      Pack* const own = tangents + block.own_slot[p] * Width;
+      Pack* const other = tangents + block.other_slot[p] * Width;
+      static_for<0, Width>([&](int k) {
+        const Pack change = slopes[p * Width + k] * stretch[p];
+        own[k] += change;
+        other[k] += change;
+      });
+    });
+  }
+}
+
+}  // namespace nep::cpu::NEP_ISA

@@ -1,0 +1,113 @@
+// The table of kernels for the instruction set NEP_ISA.
+#include "kernels/cpu/atom_group.hpp"
+#include "kernels/cpu/radial_pairs.hpp"
+#include "kernels/cpu/team.hpp"
+
+namespace nep::cpu::NEP_ISA {
+namespace {
+
+constexpr int max_basis_packs = packs_of(max_basis);
+
+void build_moments(const Shape& shape, const FrameView& frame, const float* inverse_cutoffs) {
+  build_radial_moments(shape, frame, inverse_cutoffs);
+  with_constant<1, max_l>(shape.l_max,
+                          [&](auto l) { AngularPairs<l>::build_moments(shape, frame); });
+}
+
+void transpose_network(const ModelView& model, int t, float* transposed) {
+  const Shape& shape = model.shape;
+  const Rows out{transposed + TransposedLayout{shape}.weights(t), padded(shape.descriptors)};
+  transpose({model.parameters + shape.weights(t), shape.neuron_width()}, shape.descriptors,
+            shape.neurons, out);
+  const Pack* const scale = packs(model.scale + t * shape.descriptor_width());
+  for (int h = 0; h < shape.neurons; ++h) {
+    for (int d = 0; d < packs_of(shape.descriptors); ++d) {
+      packs(out[h])[d] *= scale[d];
+    }
+  }
+}
+
+void transpose_pair(const ModelView& model, int t, int u, float* transposed) {
+  const auto copy = [&](const Expansion& expansion, int from, int to) {
+    transpose({model.parameters + from, expansion.width()}, expansion.basis, expansion.functions,
+              {transposed + to, padded(expansion.basis)});
+  };
+  const Shape& shape = model.shape;
+  copy(shape.radial, shape.radial_c(t, u), TransposedLayout{shape}.radial_c(t, u));
+  copy(shape.angular, shape.angular_c(t, u), TransposedLayout{shape}.angular_c(t, u));
+}
+
+void forward(const ModelView& model, const FrameView& frame, Range groups, const FrameState& state,
+             Accumulators& out) {
+  with_constant<1, max_l>(model.shape.l_max, [&](auto l) {
+    for (int g = groups.first; g < groups.end; ++g) {
+      GroupPass<l>(model, frame, state, frame.groups[g], out.scratch).forward(out);
+    }
+  });
+}
+
+void any_radial_forces(const Shape& shape, const FrameView& frame, Range blocks,
+                       const FrameState& state, Accumulators& out) {
+  with_constant<1, max_basis_packs>(packs_of(shape.radial.basis), [&](auto width) {
+    radial_forces<width>(frame, blocks, state, out);
+  });
+}
+
+void any_radial_tangents(const Shape& shape, const FrameView& frame, Range blocks,
+                         const FrameState& state, const FrameSlopes& slopes, Accumulators& out) {
+  with_constant<1, max_basis_packs>(packs_of(shape.radial.basis), [&](auto width) {
+    radial_tangents<width>(frame, blocks, state, slopes, out);
+  });
+}
+
+void backward(const ModelView& model, const FrameView& frame, Range groups, const FrameState& state,
+              const FrameSlopes& slopes, const float* radial_tangents, Accumulators& out) {
+  with_constant<1, max_l>(model.shape.l_max, [&](auto l) {
+    for (int g = groups.first; g < groups.end; ++g) {
+      GroupPass<l>(model, frame, state, frame.groups[g], out.scratch)
+          .backward(slopes, radial_tangents, out.gradient);
+    }
+  });
+}
+
+void flush(float* __restrict__ values, int count, double* __restrict__ totals) {
+  for (int first = 0; first < count; first += lanes) {
+    static_for<0, lanes>([&](int i) { totals[first + i] += values[first + i]; });
+    *packs(values + first) = Pack{};
+  }
+}
+
+double drain(double* __restrict__ totals, int count, float* __restrict__ values) {
+  Pack squares{};
+  for (int first = 0; first < count; first += lanes) {
+    Pack pack{};
+    static_for<0, lanes>([&](int i) {
+      pack[i] = float(totals[first + i]);
+      totals[first + i] = 0;
+    });
+    *packs(values + first) = pack;
+    squares += pack * pack;
+  }
+  return sum_of_lanes(squares);
+}
+
+NEP_KERNEL void update(const ParameterBlock& block, const UpdateSettings& settings,
+                       const UpdateArrays& arrays, float* scratch) {
+  update_block(CoreTeam{}, block, settings, arrays, scratch);
+}
+
+}  // namespace
+
+const Kernels kernels{NEP_ISA_NAME,
+                      build_moments,
+                      transpose_network,
+                      transpose_pair,
+                      forward,
+                      any_radial_forces,
+                      any_radial_tangents,
+                      backward,
+                      flush,
+                      drain,
+                      update};
+
+}  // namespace nep::cpu::NEP_ISA

@@ -1,0 +1,162 @@
+// The CUDA kernels and the device data that they work on.
+//
+// A warp takes one atom at a time, so even a small batch fills the chip. Sums over atoms are in
+// 64-bit fixed point: they do not depend on the order, so a run repeats bit for bit.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+#include "kernels/math/loss.hpp"
+#include "kernels/math/update.hpp"
+#include "kernels/shape.hpp"
+
+namespace nep::cuda {
+
+struct alignas(16) DevicePair {
+  Vec3<float> d;
+  int other;  // atom, within the frame
+};
+
+// An atom's neighbours of one of its frame's types: slot = atom * frame.types + local type.
+struct alignas(16) Slot {
+  int first_pair;
+  int pairs;
+  int angular_pairs;  // the first of them
+  int moments;        // its place among the frame's angular moments, if it has such pairs
+};
+
+// Consecutive atoms of one type, whose network gradient one block sums.
+struct AtomRun {
+  int first, count, type;
+};
+inline constexpr int max_run_atoms = 32;
+
+struct DeviceFrame {
+  int atoms, types;
+  const int* type;                 // [local type]
+  const std::uint8_t* local_type;  // [atom]
+  const Slot* slots;
+  const DevicePair* pairs;
+  const AtomRun* runs;
+  const ForceLabel* force_labels;
+  FrameLabel label;
+  // These hold no parameter; build_moments() fills them once.
+  float* radial_moments;   // R: [slot][k]
+  float* angular_moments;  // A: [Slot::moments][k][harmonic]
+};
+
+// A frame in a batch. Its atoms and runs are numbered through the batch.
+struct BatchEntry {
+  int frame, first_atom, first_run;
+};
+
+struct Batch {
+  int first_entry, entries, atoms, runs;
+  LossSettings loss;
+  UpdateSettings update;
+  float fixed_point_scale;  // of the gradient; a power of two
+};
+
+struct FrameTotals {
+  double energy;
+  double virial[virial_size];
+};
+
+// What the kernels pass on about one atom, as offsets into a row of floats.
+struct AtomRow {
+  int inputs;  // with the bias input
+  int hidden, of_inputs, sums, of_sums, totals;
+  int input_tangents, loss_of_z, of_z, of_w1;
+  int size;
+
+  NEP_HD explicit AtomRow(const Shape& shape)
+      : inputs(0),
+        hidden(inputs + shape.descriptors + 1),
+        of_inputs(hidden + shape.neurons),
+        sums(of_inputs + shape.descriptors),
+        of_sums(sums + shape.angular.functions * shape.harmonics()),
+        totals(of_sums + shape.angular.functions * shape.harmonics()),
+        input_tangents(totals + 1 + virial_size),
+        loss_of_z(input_tangents + shape.descriptors),
+        of_z(loss_of_z + shape.neurons),
+        of_w1(of_z + shape.neurons),
+        size(padded(of_w1 + shape.neurons)) {}
+};
+
+// The buffers whose sizes follow the work. This struct lives on the device, so the kernels'
+// arguments never change, and one graph serves every step.
+struct Work {
+  const DeviceFrame* frames;
+  const Batch* batches;
+  const BatchEntry* entries;
+  int batch;  // the present one; the update moves on to the next
+
+  LossSums* sums;       // [entry]
+  FrameTotals* totals;  // [entry]
+  FrameSlopes* slopes;  // [entry]
+
+  float* rows;                       // [atom in the batch] of AtomRow
+  unsigned long long* fixed_forces;  // [atom in the batch][4]; zero between steps
+  Vec3<float>* forces;               // [atom in the batch]
+  Vec3<float>* of_forces;            // dL/dF
+};
+
+struct InverseCutoffs {
+  float radial, angular;
+};
+
+// The argument of the kernels of a step.
+struct Context {
+  ModelView model;                        // `transposed` is scaled weights[type][h][d]
+  const InverseCutoffs* inverse_cutoffs;  // [t][u]
+  Work* work;
+  // The gradient; then how many frames hold each pair of types; then a count of overflows. It is
+  // what the ranks sum, and is zero between steps.
+  unsigned long long* fixed_sums;
+};
+
+NEP_HD int fixed_sum_count(const Shape& shape) {
+  return shape.parameters() + shape.types * shape.types + 1;
+}
+
+inline constexpr int norm_parts = 128;
+
+// What the kernels of an update hand to each other.
+struct UpdateHandover {
+  double gradient_squares[norm_parts];
+  UpdateSettings settings;
+  float clip;
+};
+
+struct OptimizerView {
+  const ParameterBlock* blocks;
+  int single_blocks, all_blocks;  // those with one copy come first
+  float* parameters;
+  float* gradient;
+  float* state;
+  int* touched;  // [t][u]
+  UpdateHandover* handover;
+  float* scratch;  // for each CUDA block
+  int scratch_floats;
+};
+
+struct Launch {
+  cudaStream_t stream;
+  int blocks;           // in a kernel that loops over its work
+  int warps_per_block;  // at most, where a warp takes an atom
+  int update_blocks;    // as many as OptimizerView::scratch has room for
+  int update_threads;   // at most 512
+};
+
+// In the order of a step. Each works on the present batch.
+cudaError_t build_moments(const Launch& launch, const Context& context);
+cudaError_t transpose_weights(const Launch& launch, const Context& context, float* transposed);
+cudaError_t forward(const Launch& launch, const Context& context);
+cudaError_t frame_losses(const Launch& launch, const Context& context, bool training);
+cudaError_t backward(const Launch& launch, const Context& context);
+cudaError_t network_gradient(const Launch& launch, const Context& context);
+cudaError_t update(const Launch& launch, const Context& context, const OptimizerView& optimizer);
+
+}  // namespace nep::cuda

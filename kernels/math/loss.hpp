@@ -1,0 +1,103 @@
+// The loss of one frame, and its derivatives by the predicted energy, forces and virial.
+#pragma once
+
+#include "kernels/math/pair.hpp"
+
+namespace nep {
+
+struct LossTerm {
+  float weight;  // of one squared error: lambda over the number of such errors in a step
+  float huber;   // errors past this count linearly; infinite for plain squares
+};
+
+struct LossSettings {
+  LossTerm energy, force, virial;  // energy and virial errors are per atom
+  float shear;                     // multiplies the squares of the off-diagonal virial errors
+};
+
+// Labels are what the network must add: the offsets and ZBL are already taken off.
+struct FrameLabel {
+  double energy;                       // eV
+  float virial[virial_size];           // eV
+  float energy_weight, virial_weight;  // 0 without that label
+  float stress_per_virial;             // GPa/eV
+};
+
+struct alignas(16) ForceLabel {
+  Vec3<float> force;  // eV/angstrom
+  float weight;
+};
+
+struct LossSums {
+  // Plain squared errors, for the RMSEs.
+  double energy_squares, force_squares, virial_squares, stress_squares;
+  // With the frame's and atom's weights and Huber's cut, but without LossTerm::weight.
+  double energy_loss, force_loss, virial_loss;
+  double energy_bias;  // the signed error times its weight
+
+  NEP_HD LossSums& operator+=(const LossSums& other) {
+    energy_squares += other.energy_squares;
+    force_squares += other.force_squares;
+    virial_squares += other.virial_squares;
+    stress_squares += other.stress_squares;
+    energy_loss += other.energy_loss;
+    force_loss += other.force_loss;
+    virial_loss += other.virial_loss;
+    energy_bias += other.energy_bias;
+    return *this;
+  }
+};
+
+struct FrameSlopes {
+  float of_energy;
+  float of_virial[virial_size];
+};
+
+// Adds one error's cost to `loss`, and returns the weighted cost's derivative.
+template <class Sum>
+NEP_HD float penalize(float error, float weight, const LossTerm& term, Sum& loss) {
+  const float cut = clamp(error, -term.huber, term.huber);
+  loss += weight * cut * (2 * error - cut);
+  return 2 * term.weight * weight * cut;
+}
+
+// Returns dL/dF.
+NEP_HD Vec3<float> force_loss(const Vec3<float>& force, const ForceLabel& label,
+                              const LossSettings& settings, LossSums& sums) {
+  const Vec3<float> error = force - label.force;
+  float loss = 0;
+  const Vec3<float> slope{penalize(error.x, label.weight, settings.force, loss),
+                          penalize(error.y, label.weight, settings.force, loss),
+                          penalize(error.z, label.weight, settings.force, loss)};
+  sums.force_squares += dot(error, error);
+  sums.force_loss += loss;
+  return slope;
+}
+
+NEP_HD FrameSlopes frame_loss(double energy, const double* virial, int atoms,
+                              const FrameLabel& label, const LossSettings& settings,
+                              LossSums& sums) {
+  const float per_atom = 1.F / float(atoms);
+  FrameSlopes slopes{};
+  if (label.energy_weight > 0) {
+    const float error = float(energy - label.energy) * per_atom;
+    sums.energy_squares += error * error;
+    sums.energy_bias += error * label.energy_weight;
+    slopes.of_energy =
+        per_atom * penalize(error, label.energy_weight, settings.energy, sums.energy_loss);
+  }
+  if (label.virial_weight > 0) {
+    for (int i = 0; i < virial_size; ++i) {
+      const float difference = float(virial[i]) - label.virial[i];
+      const float error = difference * per_atom;
+      const float stress_error = difference * label.stress_per_virial;
+      const float weight = label.virial_weight * (i < 3 ? 1.F : settings.shear);
+      sums.virial_squares += error * error;
+      sums.stress_squares += stress_error * stress_error;
+      slopes.of_virial[i] = per_atom * penalize(error, weight, settings.virial, sums.virial_loss);
+    }
+  }
+  return slopes;
+}
+
+}  // namespace nep

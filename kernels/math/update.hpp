@@ -1,0 +1,226 @@
+// The update rules. SOAP (Vyas et al., arXiv:2409.11321) is AdamW in the eigenbases of a weight
+// matrix's two gradient covariances, so AdamW is the case in which nothing is rotated.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/math/eigenbasis.hpp"
+
+namespace nep {
+
+// One matrix of parameters with its own optimizer state.
+struct ParameterBlock {
+  int first;  // in the parameter array
+  int rows, columns;
+  // Several matrices, `copy_step` apart, may share a step. It follows the sum of their gradients.
+  int copies, copy_step;
+  // The block rests in a step in which no frame holds both of these types.
+  int centre_type, neighbour_type;
+  bool rotated;
+  float rate;          // times the learning rate
+  float decay;         // times the weight decay
+  std::int64_t state;  // its place in the optimizer's state
+
+  NEP_HD int size() const { return rows * padded(columns); }
+  NEP_HD int state_size() const {
+    const int bases = 2 * rows * padded(rows) + 3 * columns * padded(columns);
+    return lanes + 2 * size() + (rotated ? bases : 0);
+  }
+  NEP_HD int scratch_size() const {
+    const int side = padded(rows > columns ? rows : columns);
+    return 2 * size() + (rotated ? 4 * side * side : 0);
+  }
+};
+
+struct UpdateSettings {
+  float rate;
+  float weight_decay;
+  float momentum_decay, variance_decay, covariance_decay;  // for each step
+  int covariance_interval, refresh_interval;               // steps
+  float max_norm;                                          // of the gradient
+  float max_norm_ratio;                                    // to its running mean
+};
+
+// The start of the optimizer's state.
+struct alignas(lanes * sizeof(float)) ClipState {
+  float running_norm;
+  float failed_steps;  // that had a non-finite gradient, and changed nothing
+};
+
+// The factor for a gradient of this norm; 0 means that the step must be left out.
+NEP_HD float clip_factor(float norm, const UpdateSettings& settings, ClipState& state) {
+  if (!(norm < INFINITY)) {
+    state.failed_steps += 1;
+    return 0;
+  }
+  float limit = settings.max_norm;
+  if (state.running_norm > 0) {
+    limit = fminf(limit, settings.max_norm_ratio * state.running_norm);
+    state.running_norm += 0.05F * (fminf(norm, limit) - state.running_norm);
+  } else {
+    state.running_norm = fminf(norm, limit);
+  }
+  return norm > limit ? limit / norm : 1;
+}
+
+// A block's optimizer state, which starts as zeros. All of it is in the current bases.
+struct BlockState {
+  float* steps;
+  Matrix momentum, variance;
+  Matrix row_covariance, row_axes;  // the axes are the rows of their matrix
+  Matrix column_covariance, column_axes, column_axes_transposed;
+};
+
+NEP_HD BlockState block_state(const ParameterBlock& block, float* all_states) {
+  MatrixArena arena{all_states + block.state};
+  const int r = block.rotated ? block.rows : 0;
+  const int c = block.rotated ? block.columns : 0;
+  return {arena.take(1, 1).data,
+          arena.take(block.rows, block.columns),
+          arena.take(block.rows, block.columns),
+          arena.take(r, r),
+          arena.take(r, r),
+          arena.take(c, c),
+          arena.take(c, c),
+          arena.take(c, c)};
+}
+
+// Replaces the gradient by Adam's direction.
+template <class Team>
+NEP_HD void adam_direction(const Team& team, const UpdateSettings& settings, float step,
+                           const BlockState& state, const Matrix& gradient) {
+  const float momentum_debias = 1 / (1 - powf(settings.momentum_decay, step));
+  const float variance_debias = 1 / (1 - powf(settings.variance_decay, step));
+  const float momentum_gain = 1 - settings.momentum_decay;
+  const float variance_gain = 1 - settings.variance_decay;
+  team.each_value(gradient.size(), [&](int i) {
+    auto& g = Team::at(gradient.data, i);
+    auto& m = Team::at(state.momentum.data, i);
+    auto& v = Team::at(state.variance.data, i);
+    m += momentum_gain * (g - m);
+    v += variance_gain * (g * g - v);
+    g = m * momentum_debias / (square_root(v * variance_debias) + 1e-12F);
+  });
+}
+
+// covariance = decay * covariance + samples^T samples
+template <class Team>
+NEP_HD void add_covariance(const Team& team, const Matrix& samples, float decay,
+                           const Matrix& covariance) {
+  team.each_value(covariance.size(), [&](int i) { Team::at(covariance.data, i) *= decay; });
+  team.multiply_add(samples.by_columns(), samples, covariance);
+}
+
+// Moves both bases towards their eigenvectors, and Adam's averages with them.
+template <class Team>
+NEP_HD void refresh_bases(const Team& team, const BlockState& state, MatrixArena scratch) {
+  const int rows = state.momentum.rows;
+  const int columns = state.momentum.columns;
+  const Matrix momentum = scratch.take(rows, columns);
+  const Matrix variance = scratch.take(rows, columns);
+  const auto square = [&](const Matrix& matrix) {
+    team.each_value(matrix.size(),
+                    [&](int i) { Team::at(matrix.data, i) *= Team::at(matrix.data, i); });
+  };
+
+  MatrixArena row_scratch = scratch;
+  const Matrix row_rotation = row_scratch.take(rows, rows);
+  jacobi_sweep(team, state.row_covariance, row_rotation, row_scratch.next);
+  turn_axes(team, row_rotation, state.row_axes, row_scratch);
+  team.multiply(row_rotation.by_rows(), state.momentum, momentum);
+  square(row_rotation);
+  team.multiply(row_rotation.by_rows(), state.variance, variance);
+
+  const Matrix column_rotation = scratch.take(columns, columns);
+  jacobi_sweep(team, state.column_covariance, column_rotation, scratch.next);
+  turn_axes(team, column_rotation, state.column_axes, scratch);
+  team.transpose(state.column_axes, state.column_axes_transposed);
+  const Matrix inverse = scratch.take(columns, columns);
+  team.transpose(column_rotation, inverse);
+  team.multiply(momentum.by_rows(), inverse, state.momentum);
+  square(inverse);
+  team.multiply(variance.by_rows(), inverse, state.variance);
+}
+
+// Replaces the gradient by SOAP's direction.
+template <class Team>
+NEP_HD void soap_direction(const Team& team, const UpdateSettings& settings, float step,
+                           bool sample_covariance, const BlockState& state, const Matrix& gradient,
+                           MatrixArena scratch) {
+  const Matrix half_turned = scratch.take(gradient.rows, gradient.columns);
+  team.multiply(gradient.by_rows(), state.column_axes_transposed, half_turned);
+  team.multiply(state.row_axes.by_rows(), half_turned, gradient);
+  if (sample_covariance) {
+    const Matrix transposed = scratch.take(gradient.columns, gradient.rows);
+    team.transpose(gradient, transposed);
+    add_covariance(team, gradient, settings.covariance_decay, state.column_covariance);
+    add_covariance(team, transposed, settings.covariance_decay, state.row_covariance);
+  }
+  adam_direction(team, settings, step, state, gradient);
+  team.multiply(gradient.by_rows(), state.column_axes, half_turned);
+  team.multiply(state.row_axes.by_columns(), half_turned, gradient);
+}
+
+struct UpdateArrays {
+  float* parameters;
+  const float* gradient;
+  float* state;
+  float clip;  // multiplies the gradient
+};
+
+// `scratch` holds block.scratch_size() floats.
+template <class Team>
+NEP_HD void update_block(const Team& team, const ParameterBlock& block,
+                         const UpdateSettings& settings, const UpdateArrays& arrays,
+                         float* scratch) {
+  const BlockState state = block_state(block, arrays.state);
+  const int size = block.size();
+  const int copies = block.copies;
+  const int copy_step = block.copy_step;
+  // Past this count the bias corrections are 1, and only its place in the cycle matters.
+  const int wrap = (1 << 20) / settings.refresh_interval * settings.refresh_interval;
+  const int previous = int(*state.steps);
+  const int step = (previous < 2 * wrap ? previous : wrap) + 1;
+
+  MatrixArena arena{scratch};
+  const Matrix direction = arena.take(block.rows, block.columns);
+  team.each_value(size, [&](int i) {
+    auto sum = Team::at(arrays.gradient, block.first + i);
+    for (int copy = 1; copy < copies; ++copy) {
+      sum += Team::at(arrays.gradient, block.first + copy * copy_step + i);
+    }
+    Team::at(direction.data, i) = sum * arrays.clip;
+  });
+  team.each(1, [&](int) { *state.steps = float(step); });
+
+  // The bases move fastest at the start, where they are refreshed at each power of two.
+  const bool young = step < 2 * settings.refresh_interval;
+  if (block.rotated) {
+    if (step == 1) {
+      set_identity(team, state.row_axes);
+      set_identity(team, state.column_axes);
+      set_identity(team, state.column_axes_transposed);
+    }
+    const bool sample = young || step % settings.covariance_interval == 0;
+    soap_direction(team, settings, float(step), sample, state, direction, arena);
+  } else {
+    adam_direction(team, settings, float(step), state, direction);
+  }
+
+  const float rate = settings.rate * block.rate;
+  const float kept = 1 - settings.rate * settings.weight_decay * block.decay;
+  float* const parameters = arrays.parameters + block.first;
+  team.each_value(size, [&](int i) {
+    const auto change = rate * Team::at(direction.data, i);
+    for (int copy = 0; copy < copies; ++copy) {
+      auto& parameter = Team::at(parameters, copy * copy_step + i);
+      parameter = kept * parameter - change;
+    }
+  });
+  const bool due = young ? (step & (step - 1)) == 0 : step % settings.refresh_interval == 0;
+  if (block.rotated && due) {
+    refresh_bases(team, state, MatrixArena{scratch});
+  }
+}
+
+}  // namespace nep

@@ -1,0 +1,48 @@
+"""The public data sets that the benchmarks use, found in a folder that the caller names."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    train: Path
+    test: Path
+    default_model: str  # the `type` and `cutoff` lines of nep.in
+
+
+def read_frames(path: Path) -> list[list[str]]:
+    lines = path.read_text().splitlines(keepends=True)
+    frames, start = [], 0
+    while start < len(lines):
+        end = start + 2 + int(lines[start])
+        frames.append(lines[start:end])
+        start = end
+    return frames
+
+
+def elements_of(frame: list[str]) -> set[str]:
+    return {line.split()[0] for line in frame[2:]}
+
+
+def hold_out_a_tenth(source: Path, train: Path, test: Path) -> None:
+    """Every tenth frame goes to the test set, unless that would leave an element untrained."""
+    frames = read_frames(source)
+    trained = set().union(*(elements_of(f) for i, f in enumerate(frames) if i % 10 != 9))
+    with train.open("w") as train_file, test.open("w") as test_file:
+        for i, frame in enumerate(frames):
+            held_out = i % 10 == 9 and elements_of(frame) <= trained
+            (test_file if held_out else train_file).writelines(frame)
+
+
+def load(data: Path, name: str, work: Path) -> Dataset:
+    folder = data / name
+    train, test = folder / "train.xyz", folder / "test.xyz"
+    if not test.exists():
+        work.mkdir(parents=True, exist_ok=True)
+        train, test = work / f"{name}-train.xyz", work / f"{name}-test.xyz"
+        hold_out_a_tenth(folder / "train.xyz", train, test)
+    lines = (folder / "nep.in").read_text().splitlines()
+    model = "".join(f"{line}\n" for line in lines if line.startswith(("type", "cutoff")))
+    return Dataset(name, train.resolve(), test.resolve(), model)

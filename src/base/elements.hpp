@@ -1,0 +1,23 @@
+#pragma once
+
+#include <bitset>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nep {
+
+inline constexpr int element_count = 94;  // H to Pu, as in GPUMD
+
+using ElementSet = std::bitset<element_count + 1>;  // by atomic number
+
+// 0 if the symbol is not that of a supported element. Case matters.
+int atomic_number(std::string_view symbol);
+std::string_view element_symbol(int atomic_number);
+std::string element_list(const std::vector<int>& atomic_numbers);
+ElementSet element_set(const std::vector<int>& atomic_numbers);
+
+// 4/3 of Pyykkö's covalent radius, in angstrom.
+double zbl_radius(int atomic_number);
+
+}  // namespace nep

@@ -1,0 +1,85 @@
+#include "src/base/log.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/basic_file_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace nep::log {
+namespace {
+
+spdlog::logger plain_logger(spdlog::sink_ptr sink) {
+  spdlog::logger logger("nep", std::move(sink));
+  logger.set_pattern("%v");
+  logger.flush_on(spdlog::level::info);
+  logger.set_error_handler([](const std::string&) {});  // a full disk is reported by the outputs
+  return logger;
+}
+
+struct Log {
+  spdlog::logger out = plain_logger(std::make_shared<spdlog::sinks::stdout_sink_st>());
+  spdlog::logger err = plain_logger(std::make_shared<spdlog::sinks::stderr_sink_st>());
+  std::optional<spdlog::logger> file;
+  std::vector<std::string> waiting_for_file;
+  bool status_shown = false;
+};
+
+std::optional<Log>& the_log() {
+  static std::optional<Log> log;
+  return log;
+}
+
+void overwrite_line(const std::string& line) {
+  fmt::print("\r{}\x1b[K", line);
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+void start() { the_log().emplace(); }
+
+void append_to(const std::filesystem::path& file) {
+  if (auto& log = the_log()) {
+    log->file = plain_logger(std::make_shared<spdlog::sinks::basic_file_sink_st>(file.string()));
+    for (const std::string& line : std::exchange(log->waiting_for_file, {})) {
+      log->file->info(line);
+    }
+  }
+}
+
+void write(Level level, const std::string& line) {
+  auto& log = the_log();
+  if (!log) {
+    return;
+  }
+  if (std::exchange(log->status_shown, false)) {
+    overwrite_line("");
+  }
+  const char* const label = level == Level::error ? "error: " : "warning: ";
+  const std::string text = level == Level::info ? line : label + line;
+  (level == Level::error ? log->err : log->out).info(text);
+  if (log->file) {
+    log->file->info(text);
+  } else {
+    log->waiting_for_file.push_back(text);
+  }
+}
+
+bool on_terminal() {
+  // mpirun gives its ranks a terminal even when its own output goes to a file.
+  return the_log() && isatty(STDOUT_FILENO) != 0 && std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr;
+}
+
+void show_status(const std::string& line) {
+  if (on_terminal()) {
+    overwrite_line(line);
+    the_log()->status_shown = true;
+  }
+}
+
+}  // namespace nep::log

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "kernels/cpu/kernels.hpp"
+#include "src/engine/aligned_floats.hpp"
+#include "src/engine/engine.hpp"
+
+namespace nep::cpu {
+
+// Owns what a FrameView points to.
+struct PackedFrame {
+  std::vector<int> types;
+  std::vector<AtomGroup> groups;
+  std::vector<RadialBlock> radial;
+  std::vector<AngularBlock> angular;
+  std::vector<int> first_segment;
+  std::vector<Segment> segments;
+  AlignedFloats radial_slopes, radial_moments, angular_moments;
+  FrameLabel label{};
+  std::vector<ForceLabel> force_labels;
+  int direct_blocks = 0;
+  int most_direct_blocks_in_a_group = 0;
+
+  int atoms() const { return int(force_labels.size()); }
+  std::size_t slots() const { return force_labels.size() * types.size(); }
+  // Roughly in proportion to a step's time.
+  std::int64_t cost() const {
+    return std::int64_t(8 * force_labels.size() + 8 * angular.size() + radial.size());
+  }
+  FrameView view();
+};
+
+class FramePacker {
+ public:
+  FramePacker(const Architecture& architecture, Purpose purpose, const Kernels& kernels);
+
+  PackedFrame pack(const PreparedFrame& frame) const;
+  std::size_t bytes_of(const PreparedFrame& frame) const;
+
+ private:
+  struct Layout;
+
+  Layout lay_out(const PreparedFrame& frame) const;
+  std::vector<float> pack_radial(const PreparedFrame& frame, PackedFrame& packed) const;
+  void pack_angular(const PreparedFrame& frame, Layout& layout, PackedFrame& packed) const;
+  std::size_t moment_floats() const;
+
+  Shape shape_;
+  std::vector<PairCutoffs> inverse_cutoffs_;
+  int fewest_moment_pairs_;
+  const Kernels& kernels_;
+};
+
+}  // namespace nep::cpu

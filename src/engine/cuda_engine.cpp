@@ -1,0 +1,327 @@
+#include <algorithm>
+#include <utility>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <thread>
+
+#include "src/base/log.hpp"
+#include "src/base/stopwatch.hpp"
+#include "src/base/text.hpp"
+#include "src/comm/nccl_sum.hpp"
+#include "src/engine/cuda_backend.hpp"
+#include "src/engine/cuda_frames.hpp"
+
+namespace nep::cuda {
+namespace {
+
+// scripts/gpu-check sweeps the launch shapes through these variables.
+int launch_setting(const char* name, int usual, int most) {
+  const char* const text = std::getenv(name);
+  return int(std::clamp<std::int64_t>(text != nullptr ? parse_integer(text).value_or(usual) : usual, 1, most));
+}
+
+Launch launch_on(cudaStream_t stream) {
+  int device = 0;
+  int multiprocessors = 0;
+  check(cudaGetDevice(&device), "cudaGetDevice");
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
+        "cudaDeviceGetAttribute");
+  return {stream, multiprocessors * launch_setting("NEP_CUDA_BLOCKS_PER_SM", 8, 64),
+          launch_setting("NEP_CUDA_WARPS", 4, 8), 2 * multiprocessors,
+          32 * launch_setting("NEP_CUDA_UPDATE_WARPS", 16, 16)};
+}
+
+cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return stream;
+}
+
+class CudaEngine final : public Engine {
+ public:
+  CudaEngine(const World& world, const Architecture& architecture, Purpose purpose)
+      : world_(world),
+        shape_(architecture.shape()),
+        owned_stream_(new_stream()),
+        stream_(owned_stream_.get()),
+        launch_(launch_on(stream_)),
+        frames_(shape_) {
+    std::vector<InverseCutoffs> inverse;
+    for (const PairCutoffs& cutoff : cutoff_table(architecture)) {
+      inverse.push_back({1 / cutoff.radial, 1 / cutoff.angular});
+    }
+    const std::size_t inputs = std::size_t(shape_.types) * shape_.descriptor_width();
+    const std::size_t weights = std::size_t(shape_.types) * shape_.neurons * padded(shape_.descriptors);
+    context_ = {{shape_, parameters_.reserve(shape_.parameters(), stream_), mean_.reserve(inputs, stream_),
+                 scale_.reserve(inputs, stream_), transposed_.reserve(weights, stream_)},
+                inverse_cutoffs_.upload(inverse, stream_),
+                work_.reserve(1, stream_),
+                fixed_sums_.reserve(fixed_sum_count(shape_), stream_)};
+    if (purpose == Purpose::train) {
+      // One sum outside the graph lets NCCL make its connections, which it may not do in a capture.
+      const auto wait = world.waiting_in("NCCL's first all-reduce");
+      nccl_.emplace(world);
+      sum_over_ranks();
+      wait_for_stream();
+    }
+  }
+
+  ~CudaEngine() override {
+    for (const auto& [kernel, seconds] : kernel_seconds_) {
+      log::info("kernel {:<17} {:10.1f} us a step", kernel, 1e6 * seconds / timed_steps_);
+    }
+  }
+
+  std::size_t bytes_of(const PreparedFrame& frame) const override { return frames_.bytes_of(frame); }
+
+  void load(std::span<const PreparedFrame> frames) override {
+    Step all{std::vector<int>(frames.size()), {}, {}, 1};
+    std::iota(all.frames.begin(), all.frames.end(), frames_.count());
+    frames_.load(frames, stream_);
+    upload_work({&all, 1});
+    check(build_moments(launch_, context_), "build_moments");
+  }
+
+  void unload_from(int first) override { frames_.unload_from(first); }
+
+  void set_network(const Network& network) override {
+    parameters_.upload(network.parameters, stream_);
+    mean_.upload(network.mean, stream_);
+    scale_.upload(network.scale, stream_);
+  }
+
+  std::vector<float> parameters() override {
+    return parameters_.download(shape_.parameters(), stream_);
+  }
+
+  std::vector<Prediction> predict(std::span<const int> frames, bool descriptors) override {
+    const std::size_t atoms = run_forward(frames, {});
+    const std::vector<FrameTotals> totals = totals_.download(frames.size(), stream_);
+    const std::vector<Vec3<float>> forces = forces_.download(atoms, stream_);
+    const std::vector<float> inputs = download_inputs(descriptors ? atoms : 0);
+    std::vector<Prediction> predictions(frames.size());
+    for (std::size_t i = 0, first = 0; i < frames.size(); ++i) {
+      Prediction& prediction = predictions[i];
+      const std::size_t count = frames_.size_of(frames[i]).atoms;
+      prediction.energy = totals[i].energy;
+      std::ranges::copy(totals[i].virial, prediction.virial.begin());
+      for (const Vec3<float>& force : std::span(forces).subspan(first, count)) {
+        prediction.forces.push_back({force.x, force.y, force.z});
+      }
+      if (descriptors) {
+        const float* const rows = inputs.data() + first * shape_.descriptors;
+        prediction.descriptors.assign(rows, rows + count * shape_.descriptors);
+      }
+      first += count;
+    }
+    return predictions;
+  }
+
+  std::vector<LossSums> evaluate(std::span<const int> frames, const LossSettings& loss) override {
+    run_forward(frames, loss);
+    return sums_.download(frames.size(), stream_);
+  }
+
+  void set_optimizer(const std::vector<ParameterBlock>& blocks,
+                     const std::vector<float>& state) override {
+    graph_.reset();
+    int scratch_floats = 0;
+    int single_blocks = 0;
+    for (const ParameterBlock& block : blocks) {
+      scratch_floats = std::max(scratch_floats, block.scratch_size());
+      single_blocks += block.copies == 1 ? 1 : 0;
+    }
+    state_size_ = state.size();
+    optimizer_ = {blocks_.upload(blocks, stream_),
+                  single_blocks,
+                  int(blocks.size()),
+                  parameters_.data(),
+                  gradient_.reserve(shape_.parameters(), stream_),
+                  state_.upload(state, stream_),
+                  touched_.reserve(std::size_t(shape_.types) * shape_.types, stream_),
+                  handover_.reserve(1, stream_),
+                  scratch_.reserve(std::size_t(scratch_floats) * launch_.update_blocks, stream_),
+                  scratch_floats};
+  }
+
+  std::vector<float> optimizer_state() override { return state_.download(state_size_, stream_); }
+
+  ClipState clip_state() override {
+    ClipState state{};
+    std::memcpy(&state, state_.download(sizeof state / sizeof(float), stream_).data(), sizeof state);
+    return state;
+  }
+
+  // The host queues all the steps, and waits once.
+  std::vector<LossSums> train(std::span<const Step> steps) override {
+    const auto wait = world_.waiting_in("the training steps and their NCCL all-reduce");
+    const std::size_t entries = upload_work(steps).entries;
+    if (!graph_ && !timing_kernels_) {
+      capture_step();
+    }
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      if (timing_kernels_) {
+        enqueue_step();
+        timed_steps_ += 1;
+      } else {
+        check(cudaGraphLaunch(graph_.get(), stream_), "launching a step");
+      }
+    }
+    wait_for_stream();
+    return sums_.download(entries, stream_);
+  }
+
+  std::vector<float> gradient() override { return gradient_.download(shape_.parameters(), stream_); }
+
+ private:
+  struct WorkSize {
+    std::size_t entries, most_atoms;
+  };
+
+  WorkSize upload_work(std::span<const Step> steps) {
+    constexpr int fraction_bits = 26;  // below one atom's share of the gradient
+    std::vector<Batch> batches;
+    std::vector<BatchEntry> entries;
+    std::size_t atoms = 0;
+    for (const Step& step : steps) {
+      const int exponent = std::clamp(std::ilogb(step.gradient_unit), -90, 90);
+      Batch& batch = batches.emplace_back(Batch{int(entries.size()), int(step.frames.size()), 0, 0, step.loss,
+                                                step.update, std::ldexp(1.F, fraction_bits - exponent)});
+      for (const int frame : step.frames) {
+        entries.push_back({frame, batch.atoms, batch.runs});
+        batch.atoms += frames_.size_of(frame).atoms;
+        batch.runs += frames_.size_of(frame).runs;
+      }
+      atoms = std::max<std::size_t>(atoms, batch.atoms);
+    }
+    const Work work{frames_.on_device(),
+                    batches_.upload(batches, stream_),
+                    entries_.upload(entries, stream_),
+                    0,
+                    sums_.reserve(entries.size(), stream_),
+                    totals_.reserve(entries.size(), stream_),
+                    slopes_.reserve(entries.size(), stream_),
+                    rows_.reserve(atoms * AtomRow(shape_).size, stream_),
+                    fixed_forces_.reserve(4 * atoms, stream_),
+                    forces_.reserve(atoms, stream_),
+                    of_forces_.reserve(atoms, stream_)};
+    work_.upload({&work, 1}, stream_);
+    return {entries.size(), atoms};
+  }
+
+  // Returns the number of atoms.
+  std::size_t run_forward(std::span<const int> frames, const LossSettings& loss) {
+    const Step step{{frames.begin(), frames.end()}, loss, {}, 1};
+    const std::size_t atoms = upload_work({&step, 1}).most_atoms;
+    check(transpose_weights(launch_, context_, transposed_.data()), "transpose_weights");
+    check(forward(launch_, context_), "forward");
+    check(frame_losses(launch_, context_, false), "frame_losses");
+    return atoms;
+  }
+
+  std::vector<float> download_inputs(std::size_t atoms) {
+    std::vector<float> inputs(atoms * shape_.descriptors);
+    if (atoms > 0) {
+      const AtomRow row(shape_);
+      const std::size_t width = shape_.descriptors * sizeof(float);
+      check(cudaMemcpy2DAsync(inputs.data(), width, rows_.data() + row.inputs, row.size * sizeof(float),
+                              width, atoms, cudaMemcpyDeviceToHost, stream_),
+            "copying the descriptors");
+      check(cudaStreamSynchronize(stream_), "copying the descriptors");
+    }
+    return inputs;
+  }
+
+  cudaError_t sum_over_ranks() {
+    nccl_->enqueue(fixed_sums_.data(), fixed_sum_count(shape_), stream_);
+    return cudaSuccess;
+  }
+
+  void enqueue_step() {
+    Stopwatch since_last;
+    const auto queued = [&](cudaError_t status, const char* kernel) {
+      check(status, kernel);
+      if (timing_kernels_) {
+        check(cudaStreamSynchronize(stream_), kernel);
+        kernel_seconds_[kernel] += std::exchange(since_last, {}).seconds();
+      }
+    };
+    queued(transpose_weights(launch_, context_, transposed_.data()), "transpose_weights");
+    queued(forward(launch_, context_), "forward");
+    queued(frame_losses(launch_, context_, true), "frame_losses");
+    queued(backward(launch_, context_), "backward");
+    queued(network_gradient(launch_, context_), "network_gradient");
+    queued(sum_over_ranks(), "all_reduce");
+    queued(update(launch_, context_, optimizer_), "update");
+  }
+
+  void capture_step() {
+    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "starting a capture");
+    enqueue_step();
+    cudaGraph_t captured = nullptr;
+    check(cudaStreamEndCapture(stream_, &captured), "ending a capture");
+    const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
+    cudaGraphExec_t executable = nullptr;
+    check(cudaGraphInstantiateWithFlags(&executable, captured, 0), "instantiating the step's graph");
+    graph_.reset(executable);
+  }
+
+  // Polls, so that a failed network is noticed.
+  void wait_for_stream() {
+    cudaError_t status = cudaSuccess;
+    while ((status = cudaStreamQuery(stream_)) == cudaErrorNotReady) {
+      nccl_->poll();
+      std::this_thread::yield();
+    }
+    check(status, "a training step");
+  }
+
+  const World& world_;
+  Shape shape_;
+  Owned<cudaStream_t, cudaStreamDestroy> owned_stream_;
+  cudaStream_t stream_;
+  Launch launch_;
+  Context context_{};
+  OptimizerView optimizer_{};
+  FrameTable frames_;
+
+  DeviceArray<float> parameters_, mean_, scale_, transposed_;
+  DeviceArray<InverseCutoffs> inverse_cutoffs_;
+  DeviceArray<unsigned long long> fixed_sums_, fixed_forces_;
+
+  DeviceArray<Work> work_;
+  DeviceArray<Batch> batches_;
+  DeviceArray<BatchEntry> entries_;
+  DeviceArray<LossSums> sums_;
+  DeviceArray<FrameTotals> totals_;
+  DeviceArray<FrameSlopes> slopes_;
+  DeviceArray<float> rows_;
+  DeviceArray<Vec3<float>> forces_, of_forces_;
+
+  DeviceArray<ParameterBlock> blocks_;
+  DeviceArray<float> gradient_, state_, scratch_;
+  DeviceArray<int> touched_;
+  DeviceArray<UpdateHandover> handover_;
+  std::size_t state_size_ = 0;
+
+  // Runs the kernels one by one, without the graph, and logs their times at the end.
+  const bool timing_kernels_ = std::getenv("NEP_CUDA_TIME_KERNELS") != nullptr;
+  std::map<std::string, double> kernel_seconds_;
+  double timed_steps_ = 0;
+
+  std::optional<NcclSum> nccl_;
+  Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;  // after nccl_, so that it goes first
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_engine(const World& world, const Architecture& architecture,
+                                    Purpose purpose) {
+  return std::make_unique<CudaEngine>(world, architecture, purpose);
+}
+
+}  // namespace nep::cuda

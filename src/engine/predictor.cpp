@@ -1,0 +1,81 @@
+#include "src/engine/predictor.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "src/base/parallel.hpp"
+
+namespace nep {
+namespace {
+
+std::vector<Prediction> run(Engine& engine, std::span<const PreparedFrame> frames,
+                            bool descriptors) {
+  std::vector<int> all(frames.size());
+  std::iota(all.begin(), all.end(), 0);
+  engine.unload_from(0);
+  engine.load(frames);
+  return engine.predict(all, descriptors);
+}
+
+std::vector<double> numbers_of(const Prediction& prediction) {
+  const auto atoms = double(prediction.forces.size());
+  std::vector<double> numbers{prediction.energy / atoms};
+  for (const double component : prediction.virial) {
+    numbers.push_back(component / atoms);
+  }
+  for (const Vector& force : prediction.forces) {
+    numbers.insert(numbers.end(), force.begin(), force.end());
+  }
+  return numbers;
+}
+
+}  // namespace
+
+Predictor::Predictor(const Device& device, const Model& model, std::vector<std::string> files)
+    : preparer_(model.architecture, model.offsets, std::move(files)),
+      engine_(device.make_engine(model.architecture, Purpose::predict)),
+      part_atoms_(device.is_gpu()              ? 100'000
+                  : omp_get_max_threads() == 1 ? 100
+                                               : 2000 * omp_get_max_threads()) {
+  engine_->set_network(model.network);
+  if (device.is_gpu()) {
+    checker_ = device.make_cpu_engine(model.architecture, Purpose::predict);
+    checker_->set_network(model.network);
+  }
+}
+
+std::vector<Prediction> Predictor::predict(std::span<const Frame> frames, bool descriptors) {
+  std::vector<PreparedFrame> prepared(frames.size());
+  parallel_for(frames.size(), [&](std::size_t i) { prepared[i] = preparer_(frames[i]); });
+  std::vector<Prediction> predictions = run(*engine_, prepared, descriptors);
+  if (checker_ && !frames.empty()) {
+    const Prediction expected = run(*checker_, std::span(prepared).first(1), false)[0];
+    check_against_cpu(numbers_of(predictions[0]), numbers_of(expected), "prediction");
+    checker_.reset();
+  }
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    predictions[i] = prepared[i].complete(predictions[i]);
+  }
+  return predictions;
+}
+
+void check_against_cpu(std::span<const double> of_gpu, std::span<const double> of_cpu,
+                       const char* what) {
+  double largest = 0;
+  for (const double value : of_cpu) {
+    largest = std::max(largest, std::abs(value));
+  }
+  for (std::size_t i = 0; i < of_cpu.size(); ++i) {
+    if (std::isfinite(of_cpu[i]) && !(std::abs(of_gpu[i] - of_cpu[i]) <= 1e-2 * largest + 1e-4)) {
+      fail(
+          "the GPU's {} disagrees with the CPU's: {:g} against {:g}. Its results cannot be "
+          "trusted; --device cpu runs without it",
+          what, of_gpu[i], of_cpu[i]);
+    }
+  }
+}
+
+}  // namespace nep

@@ -1,0 +1,76 @@
+// A frame in the terms of one model, ready for any back end.
+#pragma once
+
+#include <vector>
+
+#include "kernels/math/loss.hpp"
+#include "src/data/neighbours.hpp"
+#include "src/model/model.hpp"
+
+namespace nep {
+
+struct Prediction {
+  double energy = 0;               // eV
+  std::array<double, 6> virial{};  // eV
+  std::vector<Vector> forces;      // eV/angstrom
+  std::vector<float> descriptors;  // the network's inputs, [atom][descriptor]; on request
+};
+
+struct PreparedFrame {
+  // Atoms are sorted by type, and everything here but `fixed` is in that order.
+  std::vector<int> input_index;
+  std::vector<int> types;                // that occur, ascending
+  std::vector<std::uint8_t> local_type;  // of each atom, as an index into `types`
+  std::vector<Pair> pairs;               // within their radial cutoff; the angular ones first
+  std::size_t angular_pairs = 0;
+  FrameLabel label{};
+  std::vector<ForceLabel> force_labels;
+  Prediction fixed;  // the offsets and ZBL, which hold no parameter; no forces without ZBL
+
+  int atoms() const { return int(local_type.size()); }
+  int type_of(int atom) const { return types[local_type[atom]]; }
+  // Numbers an atom's neighbours of the type that `other` has.
+  int slot(int atom, int other) const { return atom * int(types.size()) + local_type[other]; }
+  int slots() const { return atoms() * int(types.size()); }
+
+  // The full prediction in input order, from the network's part in sorted order.
+  Prediction complete(const Prediction& of_network) const;
+};
+
+struct PairCutoffs {
+  float radial, angular;
+};
+
+// [t * types + u]
+std::vector<PairCutoffs> cutoff_table(const Architecture& architecture);
+
+struct ForceWeighting {
+  std::vector<double> by_type;  // multiplies the errors; empty for all 1
+  double delta = 0;             // if positive, squared errors are scaled by delta / (delta + |F|)
+};
+
+class FramePreparer {
+ public:
+  // `files` names each Frame::source.
+  FramePreparer(const Architecture& architecture, std::vector<double> offsets,
+                std::vector<std::string> files, ForceWeighting weighting = {});
+
+  PreparedFrame operator()(const Frame& frame) const;
+  const std::string& file_of(const Frame& frame) const { return files_.at(int(frame.source)); }
+
+ private:
+  void sort_atoms(const Frame& frame, PreparedFrame& prepared) const;
+  void find_sorted_pairs(const Frame& frame, PreparedFrame& prepared) const;
+  void add_fixed_terms(PreparedFrame& prepared) const;
+  void set_labels(const Frame& frame, PreparedFrame& prepared) const;
+
+  int types_;
+  std::vector<int> type_of_element_;
+  std::vector<PairCutoffs> cutoffs_;
+  std::vector<ZblPair> zbl_;  // like cutoffs_, or empty
+  std::vector<double> offsets_;
+  std::vector<std::string> files_;
+  ForceWeighting weighting_;
+};
+
+}  // namespace nep

@@ -1,0 +1,106 @@
+#include "src/report/prediction_rows.hpp"
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace nep {
+namespace {
+
+constexpr double missing_tensor = -1e6;  // as GPUMD prints it
+
+// Numbers have the fewest digits that read back exactly. Values that were computed in single
+// precision are printed as floats.
+class RowWriter {
+ public:
+  RowWriter(std::string& text, std::size_t numbers) : text_(text) {
+    constexpr std::size_t longest_number = 32;
+    const std::size_t used = text.size();
+    text.resize(used + numbers * longest_number);
+    next_ = text.data() + used;
+  }
+  RowWriter(const RowWriter&) = delete;
+  RowWriter& operator=(const RowWriter&) = delete;
+  ~RowWriter() { text_.resize(next_ - text_.data()); }
+
+  template <class Number>
+  void put(Number number) {
+    next_ = fmt::format_to(next_, FMT_COMPILE("{}"), number);
+    *next_++ = ' ';
+  }
+  void end_row() { next_[-1] = '\n'; }
+
+ private:
+  std::string& text_;
+  char* next_;
+};
+
+void append_tensors(const Frame& frame, const Prediction& prediction, double factor,
+                    std::string& text) {
+  RowWriter row(text, std::size_t(2) * virial_size);
+  for (const double component : prediction.virial) {
+    row.put(float(component * factor));
+  }
+  for (const double component : frame.virial) {
+    row.put(float(frame.has_virial && factor > 0 ? component * factor : missing_tensor));
+  }
+  row.end_row();
+}
+
+void append_descriptors(int atoms, const std::vector<float>& values, DescriptorRows kind,
+                        std::string& text) {
+  const std::size_t width = values.size() / atoms;
+  const std::size_t rows = kind == DescriptorRows::atom ? atoms : 1;
+  RowWriter out(text, rows * width);
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t d = 0; d < width; ++d) {
+      double sum = 0;
+      for (std::size_t atom = row; atom < std::size_t(atoms); atom += rows) {
+        sum += values[atom * width + d];
+      }
+      out.put(float(sum * double(rows) / atoms));
+    }
+    out.end_row();
+  }
+}
+
+}  // namespace
+
+void PredictionRows::append(const Frame& frame, const Prediction& prediction,
+                            DescriptorRows descriptors) {
+  const int atoms = frame.atoms();
+  RowWriter energies(energy, 2);
+  energies.put(prediction.energy / atoms);
+  energies.put(frame.has_energy ? frame.energy / atoms : NAN);
+  energies.end_row();
+
+  RowWriter forces(force, std::size_t(6) * atoms);
+  for (int i = 0; i < atoms; ++i) {
+    for (const double component : prediction.forces[i]) {
+      forces.put(float(component));
+    }
+    for (int axis = 0; axis < 3; ++axis) {
+      forces.put(frame.forces.empty() ? NAN : frame.forces[i][axis]);
+    }
+    forces.end_row();
+  }
+
+  const double volume = frame.volume();  // a molecule has none, and no stress
+  append_tensors(frame, prediction, 1.0 / atoms, virial);
+  append_tensors(frame, prediction, volume > 0 ? gpa_per_ev_per_cubic_angstrom / volume : 0,
+                 stress);
+  if (descriptors != DescriptorRows::none) {
+    append_descriptors(atoms, prediction.descriptors, descriptors, descriptor);
+  }
+}
+
+void PredictionRows::append(const PredictionRows& other) {
+  energy += other.energy;
+  force += other.force;
+  virial += other.virial;
+  stress += other.stress;
+  descriptor += other.descriptor;
+}
+
+}  // namespace nep

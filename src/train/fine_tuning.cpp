@@ -1,0 +1,102 @@
+#include "src/train/fine_tuning.hpp"
+
+#include <algorithm>
+
+#include "src/engine/predictor.hpp"
+
+namespace nep {
+namespace {
+
+// Calls visit(frame, prediction) for each frame.
+template <class Visit>
+void predict_frames(const World& world, const Device& device, const Model& model,
+                    std::span<const Frame> frames, const std::vector<std::string>& files,
+                    Visit visit) {
+  Predictor predictor(device, model, files);
+  world.agree([&] {
+    for_each_part(
+        frames.size(), predictor.part_atoms(), [&](std::size_t i) { return frames[i].atoms(); },
+        [&](std::size_t first, std::size_t count) {
+          const std::vector<Prediction> predictions =
+              predictor.predict(frames.subspan(first, count), false);
+          for (std::size_t i = 0; i < count; ++i) {
+            visit(frames[first + i], predictions[i]);
+          }
+        });
+  });
+}
+
+}  // namespace
+
+Model adapt_model(const Model& parent, const std::vector<int>& elements) {
+  Model model{parent.architecture.for_elements(elements), {}, parent.scaler, {}, parent.neighbours};
+  model.network = Network(model.architecture.shape());
+  std::vector<int> origin;
+  for (const int element : elements) {
+    origin.push_back(parent.architecture.type_of(std::ranges::min(
+        parent.architecture.elements, {}, [&](int other) { return std::abs(other - element); })));
+  }
+  const Shape& from = parent.network.shape;
+  const Shape& to = model.network.shape;
+  const auto copy = [&](int source, int count, int target) {
+    std::copy_n(&parent.network.parameters[source], count, &model.network.parameters[target]);
+  };
+  for (int t = 0; t < to.types; ++t) {
+    model.offsets.push_back(parent.offsets[origin[t]]);
+    std::ranges::copy(parent.scaler, &model.network.scale[model.network.input(t, 0)]);
+    copy(from.weights(origin[t]), to.network_size(), to.weights(t));
+    for (int u = 0; u < to.types; ++u) {
+      copy(from.radial_c(origin[t], origin[u]), to.radial.size(), to.radial_c(t, u));
+      copy(from.angular_c(origin[t], origin[u]), to.angular.size(), to.angular_c(t, u));
+    }
+  }
+  return model;
+}
+
+ParentErrors judge_parent(const World& world, const Device& device, const Model& model,
+                          std::span<const Frame> frames, const std::vector<std::string>& files,
+                          const ElementSet& parent_elements) {
+  ParentErrors errors;
+  predict_frames(
+      world, device, model, frames, files, [&](const Frame& frame, const Prediction& prediction) {
+        errors.energy_residuals.push_back(frame.energy - prediction.energy);
+        if (frame.source == Source::replay ||
+            !std::ranges::all_of(frame.elements, [&](int z) { return parent_elements[z]; })) {
+          return;
+        }
+        for (int i = 0; i < 3 * frame.atoms(); ++i) {
+          const double predicted = prediction.forces[i / 3][i % 3];
+          const double label = frame.forces[i / 3][i % 3];
+          errors.forces.predicted_squares += predicted * predicted;
+          errors.forces.label_squares += label * label;
+          errors.forces.products += predicted * label;
+        }
+      });
+  errors.forces = world.sum_of(errors.forces);
+  return errors;
+}
+
+void check_units(const ParentErrors& errors) {
+  const auto& [predicted, label, products] = errors.forces;
+  const double correlation = std::abs(products) / std::sqrt(predicted * label);
+  const double factor = std::copysign(std::sqrt(label / predicted), products);
+  // A model that is merely poor does not follow the labels so closely. Bohr for angstrom is 0.53.
+  const bool mistaken = (correlation > 0.95 && (factor < 0.6 || factor > 1.7)) ||
+                        (correlation > 0.6 && (factor < 0.1 || factor > 10));
+  if (mistaken) {
+    throw AgreedError(fmt::format(
+        "the training forces are {:.3g} times those of the model to fine-tune, and follow them "
+        "closely. That looks like a wrong {}: forces must be minus the gradient, in eV/A",
+        factor, factor < 0 ? "sign" : "unit"));
+  }
+}
+
+Errors errors_of(const World& world, const Device& device, const Model& model,
+                 std::span<const Frame> frames, const std::vector<std::string>& files) {
+  Errors errors;
+  predict_frames(world, device, model, frames, files,
+                 [&](const Frame& frame, const Prediction& p) { errors.add(frame, p); });
+  return world.sum_of(errors);
+}
+
+}  // namespace nep

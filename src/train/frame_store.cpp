@@ -1,0 +1,124 @@
+#include "src/train/frame_store.hpp"
+
+#include <numeric>
+
+#include "src/base/parallel.hpp"
+#include "src/engine/predictor.hpp"
+
+namespace nep {
+namespace {
+
+std::vector<int> indices_of(FrameSpan span) {
+  std::vector<int> indices(span.count);
+  std::iota(indices.begin(), indices.end(), span.first);
+  return indices;
+}
+
+LossSums sum_of(const std::vector<LossSums>& parts, LossSums total = {}) {
+  for (const LossSums& part : parts) {
+    total += part;
+  }
+  return total;
+}
+
+}  // namespace
+
+FrameStore::FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame> frames,
+                       int resident, std::int64_t window_atoms)
+    : engine_(engine),
+      preparer_(std::move(preparer)),
+      frames_(std::move(frames)),
+      resident_(resident),
+      window_atoms_(window_atoms) {
+  for_each_part(
+      resident, window_atoms_, [&](std::size_t i) { return frames_[i].atoms(); },
+      [&](std::size_t first, std::size_t count) {
+        load(indices_of({int(first), int(count)}));
+      });
+}
+
+void FrameStore::load(std::span<const int> frames) {
+  std::vector<PreparedFrame> prepared(frames.size());
+  parallel_for(frames.size(), [&](std::size_t i) { prepared[i] = preparer_(frames_[frames[i]]); });
+  engine_.load(prepared);
+}
+
+// Returns the frames' numbers in the engine.
+std::vector<int> FrameStore::make_resident(std::span<const int> frames) {
+  std::vector<int> numbers;
+  std::vector<int> missing;
+  for (const int frame : frames) {
+    numbers.push_back(frame < resident_ ? frame : resident_ + int(missing.size()));
+    if (frame >= resident_) {
+      missing.push_back(frame);
+    }
+  }
+  if (!missing.empty()) {
+    engine_.unload_from(resident_);
+    load(missing);
+  }
+  return numbers;
+}
+
+void FrameStore::in_parts(
+    std::span<const int> frames,
+    const std::function<void(std::span<const int>, std::span<const int>)>& work) {
+  for_each_part(
+      frames.size(), window_atoms_, [&](std::size_t i) { return frames_[frames[i]].atoms(); },
+      [&](std::size_t first, std::size_t count) {
+        work(frames.subspan(first, count), make_resident(frames.subspan(first, count)));
+      });
+}
+
+LossSums FrameStore::train(std::vector<Step> steps) {
+  const auto atoms_to_rebuild = [&](std::size_t step) {
+    std::int64_t atoms = 0;
+    for (const int frame : steps[step].frames) {
+      atoms += frame < resident_ ? 0 : frames_[frame].atoms();
+    }
+    return atoms;
+  };
+  LossSums total{};
+  for_each_part(steps.size(), window_atoms_, atoms_to_rebuild,
+                [&](std::size_t first, std::size_t count) {
+                  const std::span<Step> window = std::span(steps).subspan(first, count);
+                  std::vector<int> frames;
+                  for (const Step& step : window) {
+                    frames.insert(frames.end(), step.frames.begin(), step.frames.end());
+                  }
+                  const std::vector<int> numbers = make_resident(frames);
+                  auto next = numbers.begin();
+                  for (Step& step : window) {
+                    for (int& frame : step.frames) {
+                      frame = *next++;
+                    }
+                  }
+                  total = sum_of(engine_.train(window), total);
+                });
+  return total;
+}
+
+std::vector<LossSums> FrameStore::evaluate(std::span<const int> frames, const LossSettings& loss) {
+  std::vector<LossSums> all;
+  in_parts(frames, [&](std::span<const int> /*part*/, std::span<const int> numbers) {
+    const std::vector<LossSums> sums = engine_.evaluate(numbers, loss);
+    all.insert(all.end(), sums.begin(), sums.end());
+  });
+  return all;
+}
+
+LossSums FrameStore::evaluate(FrameSpan span, const LossSettings& loss) {
+  return sum_of(evaluate(indices_of(span), loss));
+}
+
+void FrameStore::for_each_inputs(
+    FrameSpan span, const std::function<void(const Frame&, const std::vector<float>&)>& visit) {
+  in_parts(indices_of(span), [&](std::span<const int> part, std::span<const int> numbers) {
+    const std::vector<Prediction> predictions = engine_.predict(numbers, true);
+    for (std::size_t i = 0; i < part.size(); ++i) {
+      visit(frames_[part[i]], predictions[i].descriptors);
+    }
+  });
+}
+
+}  // namespace nep

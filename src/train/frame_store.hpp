@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+
+#include "src/engine/engine.hpp"
+
+namespace nep {
+
+// Consecutive frames of a FrameStore.
+struct FrameSpan {
+  int first = 0, count = 0;
+};
+
+// One rank's frames, in front of a back end. The first frames stay loaded, with their pairs and
+// moments. The others are rebuilt whenever they are needed, which gives the same numbers.
+class FrameStore {
+ public:
+  // At most about `window_atoms` atoms are rebuilt at a time, or one step's.
+  FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame> frames, int resident,
+             std::int64_t window_atoms);
+
+  Engine& engine() { return engine_; }
+  const Frame& frame(int index) const { return frames_[index]; }
+  const FramePreparer& preparer() const { return preparer_; }
+
+  // Collective. Sums over this rank's frames.
+  LossSums train(std::vector<Step> steps);
+  // One entry for each frame.
+  std::vector<LossSums> evaluate(std::span<const int> frames, const LossSettings& loss);
+  LossSums evaluate(FrameSpan span, const LossSettings& loss);
+
+  // Calls visit(frame, its atoms' network inputs in order of type).
+  void for_each_inputs(FrameSpan span,
+                       const std::function<void(const Frame&, const std::vector<float>&)>& visit);
+
+ private:
+  void load(std::span<const int> frames);
+  std::vector<int> make_resident(std::span<const int> frames);
+  // Calls work(frames, their numbers in the engine) for parts of bounded size.
+  void in_parts(std::span<const int> frames,
+                const std::function<void(std::span<const int>, std::span<const int>)>& work);
+
+  Engine& engine_;
+  FramePreparer preparer_;
+  std::vector<Frame> frames_;
+  int resident_;
+  std::int64_t window_atoms_;
+};
+
+}  // namespace nep

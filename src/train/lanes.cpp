@@ -1,0 +1,74 @@
+#include "src/train/lanes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "src/base/random.hpp"
+
+namespace nep {
+
+Lanes::Lanes(std::int64_t frames, int lanes, int ranks)
+    : frames_(frames), lanes_(lanes), ranks_(ranks), rows_((frames + lanes - 1) / lanes) {}
+
+// `place` counts along the frames in order of size.
+int Lanes::lane_of(std::int64_t place) const {
+  const int along = int(place % lanes_);
+  return place / lanes_ % 2 == 0 ? along : lanes_ - 1 - along;
+}
+
+// Whether the lane has a frame in the last row.
+bool Lanes::is_full(int lane) const {
+  const std::int64_t last_row = (rows_ - 1) * lanes_;
+  return last_row + lane_of(last_row + lane) < frames_;
+}
+
+std::vector<Lanes::Seat> Lanes::deal(const std::vector<int>& atoms) const {
+  std::vector<Seat> first_seat(lanes_);
+  for (int rank = 0; rank < ranks_; ++rank) {
+    for (int lane = first_lane(rank), index = 0; lane < first_lane(rank + 1); ++lane) {
+      first_seat[lane] = {rank, index};
+      index += int(rows_) - (is_full(lane) ? 0 : 1);
+    }
+  }
+  std::vector<std::int64_t> by_size(atoms.size());
+  std::iota(by_size.begin(), by_size.end(), 0);
+  std::ranges::stable_sort(by_size, std::greater(), [&](std::int64_t i) { return atoms[i]; });
+  std::vector<Seat> seats(atoms.size());
+  for (std::int64_t place = 0; place < frames_; ++place) {
+    const Seat first = first_seat[lane_of(place)];
+    seats[by_size[place]] = {first.rank, first.index + int(place / lanes_)};
+  }
+  return seats;
+}
+
+std::vector<std::vector<int>> Lanes::batches(int rank, std::uint64_t seed, int epoch) const {
+  std::vector<int> step_of(rows_);
+  std::iota(step_of.begin(), step_of.end(), 0);
+  Random{seed, std::uint64_t(epoch)}.shuffle(step_of);
+
+  std::vector<std::vector<int>> batches(rows_);
+  std::vector<std::pair<double, int>> order(rows_);
+  for (int lane = first_lane(rank), first = 0; lane < first_lane(rank + 1); ++lane) {
+    // The order of size, blurred so that batches differ between epochs. Each lane starts at
+    // another point of it, so that the frames of neighbouring lanes span the sizes.
+    Random random{seed, std::uint64_t(epoch), std::uint64_t(lane)};
+    const double blur = std::max(4.0, double(rows_) / 4);
+    for (int row = 0; row < rows_; ++row) {
+      order[row] = {row + random.uniform(0, blur), row};
+    }
+    std::ranges::sort(order);
+    const auto start = std::int64_t(std::fmod(lane * std::numbers::phi, 1) * double(rows_));
+    const int count = int(rows_) - (is_full(lane) ? 0 : 1);
+    for (std::int64_t i = 0; i < rows_; ++i) {
+      if (order[i].second < count) {
+        batches[step_of[(i + start) % rows_]].push_back(first + order[i].second);
+      }
+    }
+    first += count;
+  }
+  return batches;
+}
+
+}  // namespace nep

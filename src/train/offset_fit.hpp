@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+
+#include "src/comm/world.hpp"
+#include "src/data/frame.hpp"
+#include "src/model/architecture.hpp"
+
+namespace nep {
+
+// Least squares for one energy for each element, over the frames of all ranks. Many sets have few
+// compositions, which leaves the fit singular; it then takes the smallest solution.
+class OffsetFit {
+ public:
+  OffsetFit(const World& world, const Architecture& architecture, std::span<const Frame> frames);
+
+  // Whether the frames hold more than one composition.
+  bool tells_elements_apart() const { return rank_ > 1; }
+
+  // `energies` holds what the offsets should add to each frame. Elements start from their mean, so
+  // the offsets are equal where the data cannot tell the elements apart.
+  std::vector<double> solve(std::span<const double> energies, bool separately) const;
+
+ private:
+  std::vector<double> fractions(const Frame& frame) const;
+
+  const World& world_;
+  std::span<const Frame> frames_;
+  int types_;
+  std::vector<int> type_of_element_;
+  std::vector<double> pseudo_inverse_;  // of the normal matrix
+  int rank_ = 0;
+};
+
+}  // namespace nep

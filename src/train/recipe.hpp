@@ -1,0 +1,79 @@
+// How to train: nep.in's training keywords, with defaults from the size of the data.
+#pragma once
+
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "src/train/nep_in.hpp"
+
+namespace nep {
+
+enum class Optimizer { soap, adamw };
+enum class Scheduler { linear, cosine, plateau, step };
+
+// Of energy, force and virial, in that order.
+using Triple = std::array<double, 3>;
+
+struct Stage {
+  double rate = 0;
+  // The loss weights move geometrically from the first to the last over the run.
+  Triple first_weights{}, last_weights{};
+  int patience = 0;  // epochs, for the plateau and step schedules
+  double factor = 1;
+};
+
+struct CosineRestarts {
+  int warm_up_epochs, period;
+  double growth, decay;
+};
+
+struct Recipe {
+  Optimizer optimizer = Optimizer::soap;
+  int global_batch = 0;
+  int epochs = 0;
+  std::uint64_t seed = 0;
+
+  Scheduler scheduler = Scheduler::linear;
+  Stage stage1;
+  std::optional<Stage> stage2;
+  int stage2_epoch = 0;  // epochs before it
+  double stop_rate = 0;
+  std::optional<CosineRestarts> restarts;
+  int early_stop = 0;
+
+  bool weights_are_on_rmse = false;  // as in GPUMD's nep; otherwise on mean squares
+  double shear = 1;
+  Triple huber{};
+  double weight_decay = 0;
+  double max_gradient_norm = 0;
+
+  bool average = false;  // over the last epochs
+  bool fine_tuning = false;
+  bool freeze_descriptor = false;
+};
+
+struct DataSize {
+  std::int64_t frames, atoms;
+  int types;
+};
+
+// What the command line, or a checkpoint, fixes.
+struct RecipeOverrides {
+  std::uint64_t seed = 0;
+  std::optional<int> global_batch, epochs;
+  bool average = false;
+  bool fine_tuning = false;
+  bool freeze_descriptor = false;
+};
+
+Recipe make_recipe(const NepIn& nep_in, const DataSize& data, int ranks,
+                   const RecipeOverrides& overrides);
+
+// Names and values, for the log and to tell whether a checkpoint belongs to this run.
+using SettingList = std::vector<std::pair<std::string, std::string>>;
+
+SettingList list_settings(const Architecture& architecture);
+SettingList list_settings(const Recipe& recipe);
+
+}  // namespace nep

@@ -1,0 +1,155 @@
+#include "src/train/schedule.hpp"
+
+#include <algorithm>
+
+#include "src/base/tune.hpp"
+
+namespace nep {
+namespace {
+
+const double decay_fraction = tune("decay", 0.5);  // of the run, at its end
+const double warm_up_steps = tune("warm", 100);
+
+UpdateSettings fixed_update_settings(const Recipe& recipe) {
+  UpdateSettings settings{};
+  const bool soap = recipe.optimizer == Optimizer::soap;
+  settings.weight_decay = float(recipe.weight_decay);
+  settings.momentum_decay = soap ? tune("b1", 0.95F) : 0.9F;
+  settings.variance_decay = soap ? tune("b2", 0.99F) : 0.999F;
+  settings.covariance_decay = tune("b3", 0.99F);
+  settings.covariance_interval = tune("covi", 1);
+  settings.refresh_interval = tune("every", 20);
+  settings.max_norm = float(recipe.max_gradient_norm);
+  settings.max_norm_ratio = tune("clip", 2);
+  return settings;
+}
+
+}  // namespace
+
+void Stall::observe(double loss) {
+  constexpr double least_gain = 1e-4;
+  if (loss < best * (1 - least_gain)) {
+    *this = {loss, 0};
+  } else {
+    ++epochs;
+  }
+}
+
+Schedule::Schedule(const Recipe& recipe, const LabelCounts& training, std::int64_t steps_per_epoch)
+    : recipe_(recipe),
+      training_(training),
+      steps_per_epoch_(double(steps_per_epoch)),
+      steps_(steps_per_epoch_ * recipe.epochs),
+      update_(fixed_update_settings(recipe)) {}
+
+ScheduleState Schedule::start(const Triple& initial_losses) const {
+  ScheduleState state;
+  state.stage2_step = recipe_.stage2 && recipe_.stage2_epoch == 0 ? 0 : -1;
+  state.recent_losses = initial_losses;
+  return state;
+}
+
+const Stage& Schedule::stage(const ScheduleState& state) const {
+  return state.stage2_step >= 0 ? *recipe_.stage2 : recipe_.stage1;
+}
+
+// From 1 at the start of a cycle to 0 at its end, after gnep's warm-up of an epoch.
+double Schedule::cosine(std::int64_t step) const {
+  const double warm_up =
+      (recipe_.restarts ? recipe_.restarts->warm_up_epochs : 1) * steps_per_epoch_;
+  double into_cycle = double(step) - warm_up;
+  if (into_cycle < 0) {
+    return double(step + 1) / warm_up;
+  }
+  double period = steps_ - warm_up;
+  double peak = 1;
+  if (const auto& restarts = recipe_.restarts) {
+    for (period = restarts->period * steps_per_epoch_; into_cycle >= period;) {
+      into_cycle -= period;
+      period = std::max(steps_per_epoch_, period * restarts->growth);
+      peak *= restarts->decay;
+    }
+  }
+  return peak * (1 + std::cos(pi * into_cycle / period)) / 2;
+}
+
+double Schedule::rate(std::int64_t step, const ScheduleState& state) const {
+  double level = state.rate_factor;
+  if (recipe_.scheduler == Scheduler::linear) {
+    static const double power = tune("power", 1);
+    level = std::pow(std::min(1.0, (1 - double(step) / steps_) / decay_fraction), power);
+  } else if (recipe_.scheduler == Scheduler::cosine) {
+    level = cosine(step);
+  }
+  const double peak = stage(state).rate;
+  const double warm_up = std::min(1.0, double(step + 1) / std::min(warm_up_steps, steps_ / 20));
+  return std::max(std::min(peak, recipe_.stop_rate), peak * level * warm_up);
+}
+
+Step Schedule::step(std::int64_t step, const ScheduleState& state) const {
+  const Stage& now = stage(state);
+  const Triple terms = training_.terms();
+  std::array<LossTerm, 3> loss{};
+  double all_weights = 0;
+  for (int i = 0; i < 3; ++i) {
+    double weight = now.first_weights[i];
+    if (weight != now.last_weights[i]) {
+      weight *= std::pow(now.last_weights[i] / weight, double(step) / steps_);
+    }
+    // d sqrt(L) = dL / (2 sqrt(L)); the force term's factor is divided out of all three.
+    if (recipe_.weights_are_on_rmse && state.recent_losses[i] > 0 && state.recent_losses[1] > 0) {
+      weight *= std::min(1e4, std::sqrt(state.recent_losses[1] / state.recent_losses[i]));
+    }
+    loss[i] = {float(weight * steps_per_epoch_ / terms[i]), float(recipe_.huber[i])};
+    all_weights += weight;
+  }
+  Step result{{},
+              {loss[0], loss[1], loss[2], float(recipe_.shear * recipe_.shear)},
+              update_,
+              float(all_weights * steps_per_epoch_ / training_.atoms)};
+  result.update.rate = float(rate(step, state));
+  return result;
+}
+
+double Schedule::total(const Triple& losses, const ScheduleState& state) const {
+  double sum = 0;
+  for (int i = 0; i < 3; ++i) {
+    sum += stage(state).last_weights[i] *
+           (recipe_.weights_are_on_rmse ? std::sqrt(losses[i]) : losses[i]);
+  }
+  return sum;
+}
+
+bool Schedule::end_epoch(int epochs_done, const Monitored& losses, ScheduleState& state) const {
+  const Stage& now = stage(state);
+  state.recent_losses = losses.training;
+  state.plateau.observe(total(losses.for_plateau, state));
+  state.early_stop.observe(total(losses.for_early_stop, state));
+
+  const int epochs_before_stage =
+      int(double(std::max<std::int64_t>(0, state.stage2_step)) / steps_per_epoch_);
+  if (recipe_.scheduler == Scheduler::plateau && state.plateau.epochs > now.patience) {
+    state.rate_factor *= now.factor;
+    state.plateau.epochs = 0;
+  } else if (recipe_.scheduler == Scheduler::step &&
+             (epochs_done - epochs_before_stage) % now.patience == 0) {
+    state.rate_factor *= now.factor;
+  }
+
+  const bool stalled = recipe_.early_stop > 0 && state.early_stop.epochs >= recipe_.early_stop;
+  if (recipe_.stage2 && state.stage2_step < 0 && epochs_done < recipe_.epochs &&
+      (stalled || epochs_done >= recipe_.stage2_epoch)) {
+    state = start(losses.training);
+    state.stage2_step = std::int64_t(epochs_done * steps_per_epoch_);
+    return true;
+  }
+  state.stopped_early = stalled;
+  return false;
+}
+
+int last_epoch_before_decay(const Recipe& recipe) {
+  return recipe.scheduler == Scheduler::linear ? int(recipe.epochs * (1 - decay_fraction))
+                                               : recipe.epochs;
+}
+
+}  // namespace nep

@@ -1,0 +1,24 @@
+// One pass over the geometry before training. It finds every fault that the neighbour search can.
+#pragma once
+
+#include "src/comm/world.hpp"
+#include "src/engine/engine.hpp"
+
+namespace nep {
+
+struct Survey {
+  // For each of this rank's frames:
+  std::vector<double> zbl_energy;
+  std::vector<std::size_t> cached_bytes;
+
+  // Over the training frames of all ranks:
+  NeighbourCounts most_neighbours;
+  // [t * types + u], in angstrom. Infinite for a pair that never comes within its radial cutoff.
+  std::vector<double> shortest_distance;
+};
+
+// The first `training` frames are the training frames. `preparer` has zero offsets.
+Survey survey_frames(const World& world, std::span<const Frame> frames, std::size_t training,
+                     const FramePreparer& preparer, const Engine& engine, int types);
+
+}  // namespace nep
