@@ -18,3 +18,8 @@ foreach(program ${NEP_PROGRAMS})
   add_executable(${program})
   target_link_libraries(${program} PRIVATE ${program}_main nep_gpu)
 endforeach()
+
+# Installed programs keep finding a site's MPI and NCCL, and the prefix itself can be moved.
+include(GNUInstallDirs)
+set_target_properties(${NEP_PROGRAMS} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ${NEP_PROGRAMS})

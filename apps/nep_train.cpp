@@ -5,11 +5,13 @@ namespace {
 
 using namespace nep;
 
+constexpr auto unit_in_any_case = CLI::AsNumberWithUnit::Options(int(CLI::AsNumberWithUnit::UNIT_REQUIRED) | int(CLI::AsNumberWithUnit::CASE_INSENSITIVE));
+
 void add_run_options(CLI::App& app, TrainOptions& options) {
   const std::string group = "Stopping and resuming";
   const CLI::AsNumberWithUnit duration(
       std::map<std::string, double>{{"s", 1}, {"m", 60}, {"h", 3600}},
-      CLI::AsNumberWithUnit::UNIT_REQUIRED, "s|m|h");
+      unit_in_any_case, "s|m|h");
   app.add_flag("--fresh", options.fresh, "Move earlier results aside, and start again")
       ->group(group);
   app.add_option("--resume", options.resume, "Go on from this checkpoint")->group(group);
@@ -42,7 +44,7 @@ void add_memory_option(CLI::App& app, TrainOptions& options) {
     units[prefix] = units[prefix + "b"] = units[prefix + "ib"] = bytes *= 1024;
   }
   app.add_option("--memory", options.memory_bytes, "The most that a rank may use, as in 800M or 4G")
-      ->transform(CLI::AsNumberWithUnit(units, CLI::AsNumberWithUnit::UNIT_REQUIRED, "K|M|G|T"))
+      ->transform(CLI::AsNumberWithUnit(units, unit_in_any_case, "K|M|G|T"))
       ->check(CLI::PositiveNumber);
 }
 

@@ -6,7 +6,7 @@ function(add_cpu_kernels isa name)
   target_link_libraries(nep_kernels_${isa} PRIVATE nep_options)
   target_compile_definitions(nep_kernels_${isa} PRIVATE NEP_ISA=${isa} NEP_ISA_NAME="${name}")
   target_compile_options(nep_kernels_${isa} PRIVATE
-    -ffp-contract=fast -fno-signed-zeros -fno-trapping-math ${ARGN})
+    -O3 -ffp-contract=fast -fno-signed-zeros -fno-trapping-math ${ARGN})
   set(NEP_CPU_KERNEL_OBJECTS ${NEP_CPU_KERNEL_OBJECTS} $<TARGET_OBJECTS:nep_kernels_${isa}>
       PARENT_SCOPE)
 endfunction()

@@ -11,6 +11,14 @@ target_link_libraries(nep_core
   PUBLIC nep_options nep_cpu_kernels fmt::fmt OpenMP::OpenMP_CXX Threads::Threads
   PRIVATE Eigen3::Eigen MPI::MPI_CXX nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB)
 
+# With CMAKE_UNITY_BUILD, each folder is one translation unit.
+set_target_properties(nep_core PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source ${sources})
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+
 if(NEP_HAS_CUDA)
   add_library(nep_gpu OBJECT ${cuda_sources})
   target_link_libraries(nep_gpu PUBLIC nep_cuda_kernels NCCL::nccl)

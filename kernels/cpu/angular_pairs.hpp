@@ -60,10 +60,15 @@ class AngularPairs {
     bool first = true;
     for_each_segment(atom, [&](const Segment& segment) {
       if (segment.type != Segment::direct) {
-        apply_c(moments_of(frame_, segment, k_packs_), segment.type, sums, first);
+        const Pack* const moments = moments_of(frame_, segment, k_packs_);
+        prefetch(moments + k_packs_ * harmonics, k_packs_ * harmonics * sizeof(Pack));
+        prefetch(frame_.angular + segment.first_block,
+                 packs_of(segment.pairs) * sizeof(AngularBlock));
+        apply_c(moments, segment.type, sums, first);
         return;
       }
       for_each_block(frame_, segment, [&](const AngularBlock& block, int b, int pairs) {
+        prefetch(&block + 3, sizeof block);
         DirectPairs* const direct = direct_pairs(segment, b);
         evaluate_harmonics(block, kept);
         evaluate_functions(block, pairs, direct);

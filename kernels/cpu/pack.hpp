@@ -35,6 +35,15 @@ NEP_HD Pack load_unaligned(const float* from) {
 
 NEP_HD void store_unaligned(Pack pack, float* to) { std::memcpy(to, &pack, sizeof pack); }
 
+// A step reads each frame from main memory, in streams too short for the hardware to follow.
+// The address may lie past the end of an array.
+NEP_HD void prefetch(const void* start, std::size_t bytes) {
+  constexpr std::size_t cache_line = 64;
+  for (std::size_t offset = 0; offset < bytes; offset += cache_line) {
+    __builtin_prefetch(static_cast<const char*>(start) + offset);
+  }
+}
+
 NEP_HD int smaller(int a, int b) { return a < b ? a : b; }
 
 // How many of `count` things fall in the pack with this number.

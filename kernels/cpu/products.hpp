@@ -106,7 +106,7 @@ NEP_HD void in_register_chunks(Body body) {
   static_for<0, chunks>([&](auto chunk) {
     constexpr int first = Total * decltype(chunk)::value / chunks;
     constexpr int end = Total * (decltype(chunk)::value + 1) / chunks;
-    body(first, std::integral_constant<int, end - first>{});
+    body(first, Constant<end - first>{});
   });
 }
 

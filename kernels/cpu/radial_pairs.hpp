@@ -34,12 +34,15 @@ template <std::ptrdiff_t Width>
 NEP_KERNEL void radial_forces(const FrameView& frame, Range blocks, const FrameState& state,
                               Accumulators& out) {
   constexpr int blocks_in_a_float_sum = 64;
+  constexpr int blocks_ahead = 8;
   const Pack* const of_radial = packs(state.of_radial);
   Quad* const forces = quads(out.forces);
   VirialSum virial;
   for (std::ptrdiff_t b = blocks.first; b < blocks.end; ++b) {
     const RadialBlock& block = frame.radial[b];
     const Pack* const slopes = packs(frame.radial_slopes) + b * lanes * Width;
+    prefetch(&block + blocks_ahead, sizeof block);
+    prefetch(slopes + blocks_ahead * lanes * Width, lanes * Width * sizeof(Pack));
     Pack terms[lanes] = {};
     static_for<0, lanes>([&](int p) {
       const Pack* const own = of_radial + block.own_slot[p] * Width;

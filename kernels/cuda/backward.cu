@@ -26,10 +26,10 @@ class GradientSum {
 };
 
 // A warp's shared memory, as offsets in floats.
-struct Memory {
+struct BackwardMemory {
   int sum_tangents, slopes, input_tangents, loss_of_z, loss_of_inputs, moments, stage, size;
 
-  NEP_HD explicit Memory(const Shape& shape)
+  NEP_HD explicit BackwardMemory(const Shape& shape)
       : sum_tangents(0),
         slopes(sum_tangents + shape.angular.functions * sum_step(shape.harmonics())),
         input_tangents(slopes + shape.angular.functions * sum_step(shape.harmonics())),
@@ -171,24 +171,26 @@ class BackwardPass {
   const Shape& shape_;
   const Atom& atom_;
   const AtomRow row_;
-  const Memory at_;
+  const BackwardMemory at_;
   float* const memory_;
   const GradientSum gradient_;
 };
 
 template <int L>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 1)
     backward_kernel(const __grid_constant__ Context context) {
   for_each_atom(context, [&](const Atom& atom) { BackwardPass<L>(context, atom).run(); });
 }
 
 // Row d of a network's parameters for one neuron: weights, then the bias, then the output weight.
-__device__ float network_term(const Shape& shape, const AtomRow& at, const float* row, int d, int h) {
+__device__ float network_term(const Shape& shape, const AtomRow& at, const float* row, int d,
+                              int h) {
   if (d > shape.descriptors) {
     return row[at.of_w1 + h];
   }
   const float of_value = row[at.inputs + d] * row[at.loss_of_z + h];
-  return d < shape.descriptors ? of_value + row[at.input_tangents + d] * row[at.of_z + h] : of_value;
+  return d < shape.descriptors ? of_value + row[at.input_tangents + d] * row[at.of_z + h]
+                               : of_value;
 }
 
 // A block takes a run of atoms of one type, so there is one atomic add for many atoms.
@@ -224,7 +226,7 @@ cudaError_t backward(const Launch& launch, const Context& context) {
   cudaError_t status = cudaErrorInvalidValue;
   with_constant<1, max_l>(context.model.shape.l_max, [&](auto l) {
     status = start_warps(backward_kernel<decltype(l)::value>, launch,
-                         Memory(context.model.shape).size, context);
+                         BackwardMemory(context.model.shape).size, context);
   });
   return status;
 }

@@ -8,10 +8,10 @@ namespace nep::cuda {
 namespace {
 
 // A warp's shared memory, as offsets in floats.
-struct Memory {
+struct ForwardMemory {
   int sums, of_sums, inputs, of_z, of_inputs, of_moments, size;
 
-  NEP_HD explicit Memory(const Shape& shape)
+  NEP_HD explicit ForwardMemory(const Shape& shape)
       : sums(0),
         of_sums(sums + shape.angular.functions * sum_step(shape.harmonics())),
         inputs(of_sums + shape.angular.functions * sum_step(shape.harmonics())),
@@ -103,7 +103,8 @@ class ForwardPass {
     each_in_warp(shape_.angular.functions, [&](int n) {
       invariants_adjoint<L>(
           shape_.extras, [&](int m) { return sums[n * step + m]; },
-          [&](int row) { return of_inputs[shape_.angular_descriptor(row, n)]; }, of_sums + n * step);
+          [&](int row) { return of_inputs[shape_.angular_descriptor(row, n)]; },
+          of_sums + n * step);
     });
     const AtomRow row(shape_);
     each_in_warp(shape_.descriptors, [&](int d) { atom_.row[row.of_inputs + d] = of_inputs[d]; });
@@ -186,7 +187,7 @@ class ForwardPass {
   const ModelView& model_;
   const Shape& shape_;
   const Atom& atom_;
-  const Memory at_;
+  const ForwardMemory at_;
   float* const memory_;
   // This lane's part.
   Vec3<float> own_force_{};
@@ -195,7 +196,7 @@ class ForwardPass {
 };
 
 template <int L>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 1)
     forward_kernel(const __grid_constant__ Context context) {
   for_each_atom(context, [&](const Atom& atom) { ForwardPass<L>(context, atom).run(); });
 }
@@ -228,7 +229,7 @@ cudaError_t forward(const Launch& launch, const Context& context) {
   cudaError_t status = cudaErrorInvalidValue;
   with_constant<1, max_l>(context.model.shape.l_max, [&](auto l) {
     status = start_warps(forward_kernel<decltype(l)::value>, launch,
-                         Memory(context.model.shape).size, context);
+                         ForwardMemory(context.model.shape).size, context);
   });
   return status;
 }

@@ -47,7 +47,8 @@ __global__ void frame_losses_kernel(const __grid_constant__ Context context, boo
        entry += int(gridDim.x)) {
     frame_loss_of(context, entry);
     const DeviceFrame& frame = work.frames[work.entries[entry].frame];
-    for (int i = int(threadIdx.x); training && i < frame.types * frame.types; i += int(blockDim.x)) {
+    for (int i = int(threadIdx.x); training && i < frame.types * frame.types;
+         i += int(blockDim.x)) {
       const int pair = frame.type[i / frame.types] * shape.types + frame.type[i % frame.types];
       atomicAdd(context.fixed_sums + shape.parameters() + pair, 1ULL);
     }

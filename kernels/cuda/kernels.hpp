@@ -132,7 +132,7 @@ struct UpdateHandover {
 
 struct OptimizerView {
   const ParameterBlock* blocks;
-  int single_blocks, all_blocks;  // those with one copy come first
+  int blocks_of_scope[scope_count];
   float* parameters;
   float* gradient;
   float* state;

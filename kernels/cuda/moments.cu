@@ -4,7 +4,7 @@ namespace nep::cuda {
 namespace {
 
 template <int L>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 1)
     moments_kernel(const __grid_constant__ Context context) {
   const Shape& shape = context.model.shape;
   for_each_atom(context, [&](const Atom& atom) {

@@ -41,12 +41,13 @@ class SlotSum {
       if constexpr (is_tangent) {
         stretch = dot(pair.unit, change_(stored));
       }
-      radial_basis(pair.length, inverse_.radial, shape_.radial.basis, [&](int k, float f, float df) {
-        const float sum = warp_sum(!used ? 0 : is_tangent ? df * stretch : f);
-        if (lane() == 0) {
-          out[k] = first == 0 ? sum : out[k] + sum;
-        }
-      });
+      radial_basis(pair.length, inverse_.radial, shape_.radial.basis,
+                   [&](int k, float f, float df) {
+                     const float sum = warp_sum(!used ? 0 : is_tangent ? df * stretch : f);
+                     if (lane() == 0) {
+                       out[k] = first == 0 ? sum : out[k] + sum;
+                     }
+                   });
     }
     __syncwarp();
   }

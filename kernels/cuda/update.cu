@@ -104,7 +104,7 @@ __global__ void clip_kernel(Work* work, const OptimizerView optimizer, int parts
   }
 }
 
-__global__ void __launch_bounds__(2 * block_threads)
+__global__ void __launch_bounds__(2 * block_threads, 1)
     update_kernel(const OptimizerView optimizer, int types, int first, int end) {
   const UpdateSettings settings = optimizer.handover->settings;
   const UpdateArrays arrays{optimizer.parameters, optimizer.gradient, optimizer.state,
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(2 * block_threads)
   float* const scratch = optimizer.scratch + std::size_t(blockIdx.x) * optimizer.scratch_floats;
   for (int i = first + int(blockIdx.x); i < end && arrays.clip != 0; i += int(gridDim.x)) {
     const ParameterBlock block = optimizer.blocks[i];
-    if (optimizer.touched[block.centre_type * types + block.neighbour_type] != 0) {
+    if (block.is_due(optimizer.touched, types)) {
       update_block(BlockTeam{}, block, settings, arrays, scratch);
     }
   }
@@ -128,13 +128,13 @@ cudaError_t update(const Launch& launch, const Context& context, const Optimizer
   if (status == cudaSuccess) {
     status = start(clip_kernel, launch.stream, 1, warp_size, 0, context.work, optimizer, parts);
   }
-  // Blocks with several copies change parameters that the others change too, so they come after.
-  const int bounds[] = {0, optimizer.single_blocks, optimizer.all_blocks};
-  for (int kind = 0; kind < 2 && status == cudaSuccess; ++kind) {
-    if (const int count = bounds[kind + 1] - bounds[kind]; count > 0) {
+  int first = 0;
+  for (const int count : optimizer.blocks_of_scope) {
+    if (count > 0 && status == cudaSuccess) {
       status = start(update_kernel, launch.stream, std::min(count, launch.update_blocks),
-                     launch.update_threads, 0, optimizer, shape.types, bounds[kind], bounds[kind + 1]);
+                     launch.update_threads, 0, optimizer, shape.types, first, first + count);
     }
+    first += count;
   }
   return status;
 }

@@ -9,16 +9,23 @@
 #ifdef __CUDACC__
 #define NEP_HD __host__ __device__ __forceinline__
 #else
-#define NEP_HD inline __attribute__((always_inline))
+#define NEP_HD inline
 #endif
 
 namespace nep {
 
 inline constexpr double pi = 3.14159265358979323846;
 
+// std::integral_constant, but with a conversion that the device may call.
+template <int Value>
+struct Constant {
+  static constexpr int value = Value;
+  NEP_HD constexpr operator int() const { return Value; }  // NOLINT(google-explicit-constructor)
+};
+
 template <int First, class Body, int... I>
 NEP_HD constexpr void unrolled(Body& body, std::integer_sequence<int, I...> /*indices*/) {
-  (body(std::integral_constant<int, First + I>{}), ...);
+  (body(Constant<First + I>{}), ...);
 }
 
 // Calls body(i) for i in [First, End), where i is a compile-time constant.
@@ -33,7 +40,7 @@ NEP_HD constexpr void static_for(Body body) {
 template <int First, int Last, class Body>
 inline void with_constant(int value, Body body) {
   if (value == First) {
-    body(std::integral_constant<int, First>{});
+    body(Constant<First>{});
   } else if constexpr (First < Last) {
     with_constant<First + 1, Last>(value, body);
   }

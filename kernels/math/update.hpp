@@ -8,19 +8,30 @@
 
 namespace nep {
 
+// Which parameters a block changes. Blocks of one scope never overlap, and scopes go in this order.
+enum class Scope { own, centre, all_centres };
+inline constexpr int scope_count = 3;
+inline constexpr int any_type = -1;
+
 // One matrix of parameters with its own optimizer state.
 struct ParameterBlock {
   int first;  // in the parameter array
   int rows, columns;
   // Several matrices, `copy_step` apart, may share a step. It follows the sum of their gradients.
   int copies, copy_step;
-  // The block rests in a step in which no frame holds both of these types.
+  Scope scope;
+  // Unless they are any_type, the block rests in a step in which no frame holds both of these types.
   int centre_type, neighbour_type;
   bool rotated;
   float rate;          // times the learning rate
   float decay;         // times the weight decay
-  std::int64_t state;  // its place in the optimizer's state
+  std::int64_t state = 0;  // its place in the optimizer's state
 
+  // `touched` is [t][u].
+  template <class Flag>
+  NEP_HD bool is_due(const Flag* touched, int types) const {
+    return centre_type == any_type || touched[centre_type * types + neighbour_type] != 0;
+  }
   NEP_HD int size() const { return rows * padded(columns); }
   NEP_HD int state_size() const {
     const int bases = 2 * rows * padded(rows) + 3 * columns * padded(columns);

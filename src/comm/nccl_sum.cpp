@@ -9,8 +9,8 @@ namespace {
 
 void check(ncclResult_t result, const char* call) {
   if (result != ncclSuccess) {
-    throw std::runtime_error(
-        fmt::format("{} failed: {}. NCCL_DEBUG=WARN gives details", call, ncclGetErrorString(result)));
+    throw std::runtime_error(fmt::format("{} failed: {}. NCCL_DEBUG=WARN gives details", call,
+                                         ncclGetErrorString(result)));
   }
 }
 

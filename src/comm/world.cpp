@@ -37,7 +37,8 @@ template <class Number>
 void all_reduce(const World& world, std::span<Number> values, MPI_Datatype type, MPI_Op operation) {
   if (world.size() > 1) {
     const auto wait = world.waiting_in("an MPI all-reduce");
-    MPI_Allreduce(MPI_IN_PLACE, values.data(), to_count(values.size()), type, operation, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), to_count(values.size()), type, operation,
+                  MPI_COMM_WORLD);
   }
 }
 
@@ -73,8 +74,8 @@ World::World() : launched_(has_process_manager()) {
 World::~World() {
   const auto wait = waiting_in("MPI's end");
   if (launched_) {
- MPI_Finalize();
-}
+    MPI_Finalize();
+  }
 }
 
 std::string World::library_version() {
@@ -145,15 +146,15 @@ std::int64_t World::sum_before(std::int64_t value) const {
   const auto wait = waiting_in("an MPI scan");
   std::int64_t sum = 0;
   if (size_ > 1) {
-  MPI_Exscan(&value, &sum, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
-}
+    MPI_Exscan(&value, &sum, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+  }
   return is_root() ? 0 : sum;  // the standard leaves rank 0's result undefined
 }
 
 void World::broadcast(std::string& bytes, int from) const {
   if (size_ == 1) {
- return;
-}
+    return;
+  }
   const auto wait = waiting_in("an MPI broadcast");
   std::uint64_t size = bytes.size();
   MPI_Bcast(&size, 1, MPI_UINT64_T, from, MPI_COMM_WORLD);
@@ -164,9 +165,9 @@ void World::broadcast(std::string& bytes, int from) const {
 void World::gather_into(const void* items, std::size_t count, std::size_t item_bytes,
                         void* all) const {
   if (size_ == 1) {
- std::copy_n(static_cast<const char*>(items), count * item_bytes, static_cast<char*>(all));
- return;
-}
+    std::copy_n(static_cast<const char*>(items), count * item_bytes, static_cast<char*>(all));
+    return;
+  }
   const auto wait = waiting_in("an MPI all-gather");
   const int own = to_count(count);
   std::vector<int> counts(size_);
@@ -192,8 +193,8 @@ std::vector<std::string> World::gather(const std::string& bytes) const {
 
 std::string World::exchange(const std::vector<std::string>& parcels) const {
   if (size_ == 1) {
- return parcels[0];
-}
+    return parcels[0];
+  }
   const auto wait = waiting_in("the exchange of frames");
   std::vector<int> sent_counts;
   std::string sent;

@@ -20,8 +20,8 @@ class AgreedError : public Error {
 };
 
 // The ranks of this job. It starts and ends MPI, so a process has one. All its operations are
-// collective, and are under the watchdog's time-out. Without a launcher there is one rank, and MPI is
-// not started: that would take a third of a second, and abort in an srun step without PMIx.
+// collective, and are under the watchdog's time-out. Without a launcher there is one rank, and MPI
+// is not started: that would take a third of a second, and abort in an srun step without PMIx.
 class World {
  public:
   World();

@@ -45,6 +45,14 @@ double FrameHeader::volume() const {
                   a[2] * (b[0] * c[1] - b[1] * c[0]));
 }
 
+ElementSet Frame::element_set() const {
+  ElementSet set;
+  for (const int element : elements) {
+    set[element] = true;
+  }
+  return set;
+}
+
 std::size_t Frame::bytes() const {
   return sizeof(Frame) + elements.size() + (positions.size() + forces.size()) * sizeof(Vector);
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "src/base/elements.hpp"
 #include "src/base/error.hpp"
 
 namespace nep {
@@ -44,6 +45,7 @@ struct Frame : FrameHeader {
   int atoms() const { return int(elements.size()); }
   Place header_place(std::string_view file) const { return {file, line + 1, number}; }
   std::int64_t atom_line(int atom) const { return line + 2 + atom; }
+  ElementSet element_set() const;
   std::size_t bytes() const;
 
   // The same for frames that agree in cell, elements and positions to about 1e-4 angstrom, in

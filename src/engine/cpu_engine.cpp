@@ -88,9 +88,10 @@ class CpuEngine final : public Engine {
   void set_optimizer(const std::vector<ParameterBlock>& blocks,
                      const std::vector<float>& state) override {
     blocks_.assign(shape_.types, {});
+    common_blocks_.clear();
     update_scratch_ = 0;
     for (const ParameterBlock& block : blocks) {
-      blocks_[block.centre_type].push_back(block);
+      (block.scope == Scope::all_centres ? common_blocks_ : blocks_[block.centre_type]).push_back(block);
       update_scratch_ = std::max(update_scratch_, block.scratch_size());
     }
     state_ = AlignedFloats(state);
@@ -144,14 +145,21 @@ class CpuEngine final : public Engine {
 
   Worker& own_worker() { return workers_[omp_get_thread_num()]; }
 
-  // Calls body(touched) for each centre type, on as many threads as worked on the gradient.
+  // Calls body(item) for each item, on as many threads as worked on the gradient.
+  template <class Item, class Body>
+  void on_busy_threads(std::vector<Item>& items, Body body) {
+#pragma omp parallel num_threads(busy_) if (busy_ > 1 && items.size() > 1)
+    {
+      [[maybe_unused]] const SubnormalsAsZero mode;
+      for (std::size_t i = omp_get_thread_num(); i < items.size(); i += omp_get_num_threads()) {
+        body(items[i]);
+      }
+    }
+  }
+
   template <class Body>
   void for_each_centre(Body body) {
-#pragma omp parallel for schedule(dynamic) num_threads(busy_) if (busy_ > 1)
-    for (Touched& touched : centres_) {
-      [[maybe_unused]] const SubnormalsAsZero mode;
-      body(touched);
-    }
+    on_busy_threads(centres_, body);
   }
 
   template <class Types>
@@ -302,18 +310,18 @@ class CpuEngine final : public Engine {
     }
     ClipState state = clip_state();
     const UpdateArrays arrays{parameters_.data(), gradient_.data(), state_.data(),
-                              clip_factor(float(std::sqrt(squares)), settings, state)};
+                        clip_factor(float(std::sqrt(squares)), settings, state)};
     std::memcpy(state_.data(), &state, sizeof state);
     if (arrays.clip == 0) {
       return;
     }
-    for_each_centre([&](const Touched& touched) {
-      for (const ParameterBlock& block : blocks_[touched.centre]) {
-        if (touched_[block.centre_type * shape_.types + block.neighbour_type] != 0) {
-          kernels_.update(block, settings, arrays, own_worker().scratch(update_scratch_));
-        }
+    const auto update_if_due = [&](const ParameterBlock& block) {
+      if (block.is_due(touched_.data(), shape_.types)) {
+        kernels_.update(block, settings, arrays, own_worker().scratch(update_scratch_));
       }
-    });
+    };
+    for_each_centre([&](const Touched& touched) { std::ranges::for_each(blocks_[touched.centre], update_if_due); });
+    on_busy_threads(common_blocks_, update_if_due);
   }
 
   const World& world_;
@@ -328,6 +336,7 @@ class CpuEngine final : public Engine {
   bool all_transposed_ = false;
 
   std::vector<std::vector<ParameterBlock>> blocks_;  // by centre type
+  std::vector<ParameterBlock> common_blocks_;  // of Scope::all_centres
   int update_scratch_ = 0;
   AlignedFloats state_, gradient_;
   std::vector<std::uint8_t> touched_;  // [t][u]

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -7,6 +6,7 @@
 #include <numeric>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "src/base/log.hpp"
 #include "src/base/stopwatch.hpp"
@@ -21,7 +21,8 @@ namespace {
 // scripts/gpu-check sweeps the launch shapes through these variables.
 int launch_setting(const char* name, int usual, int most) {
   const char* const text = std::getenv(name);
-  return int(std::clamp<std::int64_t>(text != nullptr ? parse_integer(text).value_or(usual) : usual, 1, most));
+  return int(std::clamp<std::int64_t>(text != nullptr ? parse_integer(text).value_or(usual) : usual,
+                                      1, most));
 }
 
 Launch launch_on(cudaStream_t stream) {
@@ -55,12 +56,14 @@ class CudaEngine final : public Engine {
       inverse.push_back({1 / cutoff.radial, 1 / cutoff.angular});
     }
     const std::size_t inputs = std::size_t(shape_.types) * shape_.descriptor_width();
-    const std::size_t weights = std::size_t(shape_.types) * shape_.neurons * padded(shape_.descriptors);
-    context_ = {{shape_, parameters_.reserve(shape_.parameters(), stream_), mean_.reserve(inputs, stream_),
-                 scale_.reserve(inputs, stream_), transposed_.reserve(weights, stream_)},
-                inverse_cutoffs_.upload(inverse, stream_),
-                work_.reserve(1, stream_),
-                fixed_sums_.reserve(fixed_sum_count(shape_), stream_)};
+    const std::size_t weights =
+        std::size_t(shape_.types) * shape_.neurons * padded(shape_.descriptors);
+    context_ = {
+        {shape_, parameters_.reserve(shape_.parameters(), stream_), mean_.reserve(inputs, stream_),
+         scale_.reserve(inputs, stream_), transposed_.reserve(weights, stream_)},
+        inverse_cutoffs_.upload(inverse, stream_),
+        work_.reserve(1, stream_),
+        fixed_sums_.reserve(fixed_sum_count(shape_), stream_)};
     if (purpose == Purpose::train) {
       // One sum outside the graph lets NCCL make its connections, which it may not do in a capture.
       const auto wait = world.waiting_in("NCCL's first all-reduce");
@@ -76,7 +79,9 @@ class CudaEngine final : public Engine {
     }
   }
 
-  std::size_t bytes_of(const PreparedFrame& frame) const override { return frames_.bytes_of(frame); }
+  std::size_t bytes_of(const PreparedFrame& frame) const override {
+    return frames_.bytes_of(frame);
+  }
 
   void load(std::span<const PreparedFrame> frames) override {
     Step all{std::vector<int>(frames.size()), {}, {}, 1};
@@ -130,15 +135,12 @@ class CudaEngine final : public Engine {
                      const std::vector<float>& state) override {
     graph_.reset();
     int scratch_floats = 0;
-    int single_blocks = 0;
     for (const ParameterBlock& block : blocks) {
       scratch_floats = std::max(scratch_floats, block.scratch_size());
-      single_blocks += block.copies == 1 ? 1 : 0;
     }
     state_size_ = state.size();
     optimizer_ = {blocks_.upload(blocks, stream_),
-                  single_blocks,
-                  int(blocks.size()),
+                  {},
                   parameters_.data(),
                   gradient_.reserve(shape_.parameters(), stream_),
                   state_.upload(state, stream_),
@@ -146,13 +148,17 @@ class CudaEngine final : public Engine {
                   handover_.reserve(1, stream_),
                   scratch_.reserve(std::size_t(scratch_floats) * launch_.update_blocks, stream_),
                   scratch_floats};
+ for (const ParameterBlock& block : blocks) {
+ ++optimizer_.blocks_of_scope[int(block.scope)];
+}
   }
 
   std::vector<float> optimizer_state() override { return state_.download(state_size_, stream_); }
 
   ClipState clip_state() override {
     ClipState state{};
-    std::memcpy(&state, state_.download(sizeof state / sizeof(float), stream_).data(), sizeof state);
+    std::memcpy(&state, state_.download(sizeof state / sizeof(float), stream_).data(),
+                sizeof state);
     return state;
   }
 
@@ -175,7 +181,9 @@ class CudaEngine final : public Engine {
     return sums_.download(entries, stream_);
   }
 
-  std::vector<float> gradient() override { return gradient_.download(shape_.parameters(), stream_); }
+  std::vector<float> gradient() override {
+    return gradient_.download(shape_.parameters(), stream_);
+  }
 
  private:
   struct WorkSize {
@@ -189,8 +197,9 @@ class CudaEngine final : public Engine {
     std::size_t atoms = 0;
     for (const Step& step : steps) {
       const int exponent = std::clamp(std::ilogb(step.gradient_unit), -90, 90);
-      Batch& batch = batches.emplace_back(Batch{int(entries.size()), int(step.frames.size()), 0, 0, step.loss,
-                                                step.update, std::ldexp(1.F, fraction_bits - exponent)});
+      Batch& batch =
+          batches.emplace_back(Batch{int(entries.size()), int(step.frames.size()), 0, 0, step.loss,
+                                     step.update, std::ldexp(1.F, fraction_bits - exponent)});
       for (const int frame : step.frames) {
         entries.push_back({frame, batch.atoms, batch.runs});
         batch.atoms += frames_.size_of(frame).atoms;
@@ -228,8 +237,9 @@ class CudaEngine final : public Engine {
     if (atoms > 0) {
       const AtomRow row(shape_);
       const std::size_t width = shape_.descriptors * sizeof(float);
-      check(cudaMemcpy2DAsync(inputs.data(), width, rows_.data() + row.inputs, row.size * sizeof(float),
-                              width, atoms, cudaMemcpyDeviceToHost, stream_),
+      check(cudaMemcpy2DAsync(inputs.data(), width, rows_.data() + row.inputs,
+                              row.size * sizeof(float), width, atoms, cudaMemcpyDeviceToHost,
+                              stream_),
             "copying the descriptors");
       check(cudaStreamSynchronize(stream_), "copying the descriptors");
     }
@@ -266,7 +276,8 @@ class CudaEngine final : public Engine {
     check(cudaStreamEndCapture(stream_, &captured), "ending a capture");
     const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
     cudaGraphExec_t executable = nullptr;
-    check(cudaGraphInstantiateWithFlags(&executable, captured, 0), "instantiating the step's graph");
+    check(cudaGraphInstantiateWithFlags(&executable, captured, 0),
+          "instantiating the step's graph");
     graph_.reset(executable);
   }
 

@@ -13,7 +13,8 @@ namespace nep::cuda {
 
 inline void check(cudaError_t status, const char* what) {
   if (status != cudaSuccess) {
-    throw std::runtime_error(fmt::format("CUDA failed in {}: {}", what, cudaGetErrorString(status)));
+    throw std::runtime_error(
+        fmt::format("CUDA failed in {}: {}", what, cudaGetErrorString(status)));
   }
 }
 
@@ -50,10 +51,11 @@ class DeviceArray {
     return data();
   }
 
-    // `items` is pageable memory, which CUDA has finished reading when the call returns.
+  // `items` is pageable memory, which CUDA has finished reading when the call returns.
   void upload_at(std::size_t first, std::span<const Item> items, cudaStream_t stream) {
     if (!items.empty()) {
-      check(cudaMemcpyAsync(data() + first, items.data(), items.size_bytes(), cudaMemcpyHostToDevice, stream),
+      check(cudaMemcpyAsync(data() + first, items.data(), items.size_bytes(),
+                            cudaMemcpyHostToDevice, stream),
             "copying to the device");
     }
   }
@@ -64,10 +66,11 @@ class DeviceArray {
     return data();
   }
 
-std::vector<Item> download(std::size_t count, cudaStream_t stream) const {
+  std::vector<Item> download(std::size_t count, cudaStream_t stream) const {
     std::vector<Item> items(count);
     if (count > 0) {
-      check(cudaMemcpyAsync(items.data(), data(), count * sizeof(Item), cudaMemcpyDeviceToHost, stream),
+      check(cudaMemcpyAsync(items.data(), data(), count * sizeof(Item), cudaMemcpyDeviceToHost,
+                            stream),
             "copying from the device");
       check(cudaStreamSynchronize(stream), "a kernel, or a copy from the device");
     }

@@ -42,7 +42,7 @@ class Engine {
   // One entry for each frame.
   virtual std::vector<LossSums> evaluate(std::span<const int> frames, const LossSettings& loss) = 0;
 
-  // Blocks with one copy come first. `state` starts with a ClipState.
+  // Blocks are in the order of their scopes. `state` starts with a ClipState.
   virtual void set_optimizer(const std::vector<ParameterBlock>& blocks,
                              const std::vector<float>& state) = 0;
   virtual std::vector<float> optimizer_state() = 0;

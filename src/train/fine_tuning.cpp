@@ -61,7 +61,7 @@ ParentErrors judge_parent(const World& world, const Device& device, const Model&
       world, device, model, frames, files, [&](const Frame& frame, const Prediction& prediction) {
         errors.energy_residuals.push_back(frame.energy - prediction.energy);
         if (frame.source == Source::replay ||
-            !std::ranges::all_of(frame.elements, [&](int z) { return parent_elements[z]; })) {
+            (frame.element_set() & ~parent_elements).any()) {
           return;
         }
         for (int i = 0; i < 3 * frame.atoms(); ++i) {

@@ -4,25 +4,20 @@
 #include <cmath>
 
 #include "src/base/random.hpp"
-#include "src/base/tune.hpp"
 
 namespace nep {
 namespace {
 
-// Sums over the training atoms of all ranks.
+// Over the training atoms of all ranks, as [type][descriptor].
 struct InputStatistics {
-  std::vector<double> atoms;          // [type]
-  std::vector<double> sums, squares;  // [type][descriptor]
-  std::vector<double> low, high;
+  std::vector<double> atoms, sums, low, high;
 };
 
 InputStatistics measure_inputs(const World& world, FrameStore& store, FrameSpan training,
                                const Architecture& architecture) {
   const std::size_t width = architecture.shape().descriptors;
-  const std::size_t size = architecture.types() * width;
-  InputStatistics statistics{std::vector<double>(architecture.types()), std::vector<double>(size),
-                             std::vector<double>(size), std::vector<double>(width, 1e300),
-                             std::vector<double>(width, -1e300)};
+  const auto filled = [&](double value) { return std::vector(architecture.types() * width, value); };
+  InputStatistics statistics{filled(0), filled(0), filled(INFINITY), filled(-INFINITY)};
   store.for_each_inputs(training, [&](const Frame& frame, const std::vector<float>& inputs) {
     std::vector<int> types;
     for (const int element : frame.elements) {
@@ -30,75 +25,63 @@ InputStatistics measure_inputs(const World& world, FrameStore& store, FrameSpan 
     }
     std::ranges::sort(types);
     for (std::size_t atom = 0; atom < types.size(); ++atom) {
-      statistics.atoms[types[atom]] += 1;
-      for (std::size_t d = 0; d < width; ++d) {
+      for (std::size_t d = 0, i = types[atom] * width; d < width; ++d, ++i) {
         const double value = inputs[atom * width + d];
-        statistics.sums[types[atom] * width + d] += value;
-        statistics.squares[types[atom] * width + d] += value * value;
-        statistics.low[d] = std::min(statistics.low[d], value);
-        statistics.high[d] = std::max(statistics.high[d], value);
+        statistics.atoms[i] += 1;
+        statistics.sums[i] += value;
+        statistics.low[i] = std::min(statistics.low[i], value);
+        statistics.high[i] = std::max(statistics.high[i], value);
       }
     }
   });
-  for (auto* sums : {&statistics.atoms, &statistics.sums, &statistics.squares}) {
-    world.reduce(World::Reduce::sum, *sums);
-  }
+  world.reduce(World::Reduce::sum, statistics.atoms);
+  world.reduce(World::Reduce::sum, statistics.sums);
   world.reduce(World::Reduce::min, statistics.low);
   world.reduce(World::Reduce::max, statistics.high);
   return statistics;
 }
 
-std::vector<float> scaler_of(const InputStatistics& statistics, int width) {
+// One over the widest range that any type's atoms span. The standard deviation trains faster on
+// narrow data, but lets a few compressed frames saturate the neurons.
+std::vector<float> scaler_of(const InputStatistics& statistics, std::size_t width) {
   std::vector<float> scaler;
-  for (int d = 0; d < width; ++d) {
-    double atoms = 0, squares = 0, within = 0, sum = 0;
-    for (std::size_t t = 0; t < statistics.atoms.size(); ++t) {
-      if (statistics.atoms[t] == 0) continue;
-      const double s = statistics.sums[t * width + d];
-      atoms += statistics.atoms[t];
-      sum += s;
-      squares += statistics.squares[t * width + d];
-      within += statistics.squares[t * width + d] - s * s / statistics.atoms[t];
+  for (std::size_t d = 0; d < width; ++d) {
+    double range = 0;
+    double size = 0;
+    for (std::size_t i = d; i < statistics.atoms.size(); i += width) {
+      range = std::max(range, statistics.high[i] - statistics.low[i]);
+      size = std::max({size, statistics.high[i], -statistics.low[i]});
     }
-    const int mode = tune("norm", 0);
-    double spread = mode == 0   ? statistics.high[d] - statistics.low[d]
-                    : mode == 1 ? std::sqrt(within / atoms)
-                    : mode == 2 ? std::sqrt(squares / atoms - sum * sum / atoms / atoms)
-                                : std::sqrt(squares / atoms);
-    scaler.push_back(float(tune("gain", 1) / std::max(spread, 1e-6)));
+    // Symmetry can make a descriptor constant or zero; its rounding errors must not be magnified.
+    scaler.push_back(float(1 / std::max({range, 0.02 * size, 1e-4})));
   }
   return scaler;
 }
 
 }  // namespace
 
-Network random_network(const Shape& shape, std::uint64_t seed) {
-  const double own_share = 1 - tune("tie", 0.9);  // c starts nearly alike for all neighbour types
+Network random_network(const Shape& shape, std::uint64_t seed, bool types_alike) {
+  constexpr double c_size = 0.6;
+  constexpr double own_share = 0.1;  // c starts nearly alike for all neighbour types
   Network network(shape);
-  Random random{seed};
-  const auto draw = [&](double size) { return random.uniform(-size, size); };
-  const double w0 = tune("w0", 1), w1 = tune("w1", 3), c0 = tune("c0", 1), kfall = tune("kfall", 0),
-               diag = tune("diag", 0);
-  const int same = tune("same", 0);
   for (int t = 0; t < shape.types; ++t) {
-    if (same >= 2) random = Random{seed};
+    Random random{seed, std::uint64_t(types_alike ? 0 : t)};
+    const auto draw = [&](double size) { return random.uniform(-size, size); };
     for (int h = 0; h < shape.neurons; ++h) {
       for (int d = 0; d <= shape.descriptors; ++d) {
-        network.weight(t, d, h) = float(draw(w0 / std::sqrt(shape.descriptors)));
+        network.weight(t, d, h) = float(draw(1 / std::sqrt(shape.descriptors)));
       }
-      network.parameters[shape.output_weights(t) + h] = float(draw(w1 / std::sqrt(shape.neurons)));
+      network.parameters[shape.output_weights(t) + h] = float(draw(2 / std::sqrt(shape.neurons)));
     }
-    if (same == 1) random = Random{seed, 5};
     for (const bool radial : {true, false}) {
       const Expansion& expansion = radial ? shape.radial : shape.angular;
       float* const c = &network.parameters[radial ? shape.radial_c(t, 0) : shape.angular_c(t, 0)];
       for (int k = 0; k < expansion.basis; ++k) {
         for (int n = 0; n < expansion.functions; ++n) {
-          const double size = c0 * std::pow(1 + k, -kfall);
-          const double shared = draw(size) + (k == n ? diag : 0);
+          const double shared = draw(c_size);
           for (int u = 0; u < shape.types; ++u) {
             c[u * expansion.size() + k * expansion.width() + n] =
-                float((1 - own_share) * shared + own_share * draw(size));
+                float((1 - own_share) * shared + own_share * draw(c_size));
           }
         }
       }
@@ -122,7 +105,7 @@ void normalize_inputs(const World& world, FrameStore& store, FrameSpan training,
   for (int t = 0; t < network.shape.types; ++t) {
     std::vector<float> mean(width);
     for (int d = 0; d < width; ++d) {
-      mean[d] = float(statistics.sums[t * width + d] / std::max(1.0, statistics.atoms[t]));
+      mean[d] = float(statistics.sums[t * width + d] / std::max(1.0, statistics.atoms[t * width + d]));
     }
     if (is_trained) {
       network.renormalize(t, mean.data(), model.scaler.data());

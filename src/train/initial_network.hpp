@@ -7,7 +7,7 @@
 namespace nep {
 
 // Random parameters, on plain descriptors.
-Network random_network(const Shape& shape, std::uint64_t seed);
+Network random_network(const Shape& shape, std::uint64_t seed, bool types_alike);
 
 // Centres each type's inputs on its training atoms. A model without a scaler gets one from the
 // descriptors' spread. One that is already trained keeps its predictions.

@@ -52,9 +52,9 @@ void read_parent(Settings& settings) {
 // Moves the frames that `is_chosen` picks to the end of `to`.
 template <class Predicate>
 void move_frames(std::vector<Frame>& from, std::vector<Frame>& to, Predicate is_chosen) {
-  const auto chosen = std::ranges::stable_partition(from, std::not_fn(is_chosen));
-  std::ranges::move(chosen, std::back_inserter(to));
-  from.erase(chosen.begin(), chosen.end());
+  const auto chosen = std::stable_partition(from.begin(), from.end(), std::not_fn(is_chosen));
+  std::move(chosen, from.end(), std::back_inserter(to));
+  from.erase(chosen, from.end());
 }
 
 void split_off_validation(const World& world, const Settings& settings, Frames& frames) {
@@ -207,7 +207,7 @@ Frames read_frames(const World& world, const Settings& settings, double memory) 
   xyz.elements = element_set(frames.elements);
   xyz.elements_origin = "any training frame, so the model cannot predict it";
   std::erase_if(frames.held_back, [&](const Frame& frame) {
-    return !std::ranges::all_of(frame.elements, [&](int element) { return xyz.elements[element]; });
+    return (frame.element_set() & ~xyz.elements).any();
   });
   if (!options.test_xyz.empty()) {
     frames.test = read(Source::test);

@@ -14,10 +14,12 @@ struct LabelCounts {
   double frames = 0, atoms = 0;
   double energies = 0, virials = 0;  // frames with that label
   double energy_weights = 0;
+  double elements = 0;  // the number in each frame, summed
 
   void add(const Frame& frame) {
     frames += 1;
     atoms += frame.atoms();
+    elements += double(frame.element_set().count());
     energies += frame.has_energy && frame.energy_weight > 0 ? 1 : 0;
     virials += frame.has_virial ? 1 : 0;
     energy_weights += frame.weight * frame.weight * frame.energy_weight;

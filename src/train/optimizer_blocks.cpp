@@ -5,46 +5,100 @@
 #include "src/base/tune.hpp"
 
 namespace nep {
+namespace {
 
-OptimizerLayout lay_out_optimizer(const Shape& shape, const Recipe& recipe, bool separate_offsets) {
-  const bool soap = recipe.optimizer == Optimizer::soap;
-  OptimizerLayout layout{{}, sizeof(ClipState) / sizeof(float)};
-  const auto add = [&](ParameterBlock block) {
-    block.state = layout.state_size;
-    layout.state_size += block.state_size();
-    layout.blocks.push_back(block);
-  };
-  const float cr = tune("cr", 1), cd = tune("cd", 1), sr = tune("sr", 0);
-  for (int t = 0; t < shape.types; ++t) {
-    add({shape.weights(t), shape.descriptors + 1, shape.neurons, 1, 0, t, t, soap, 1,
-         float(tune("w0d", 1)), 0});
-    add({shape.output_weights(t), 1, shape.neurons, 1, 0, t, t, soap && tune("w1rot", 1),
-         float(tune("w1r", 1)), float(tune("w1d", 1)), 0});
-    if (separate_offsets || t == 0) {
-      add({shape.energy_offset(t), 1, 1, separate_offsets ? 1 : shape.types, shape.type_size(), t,
-           t, false, float(tune("e0r", 1)), 0, 0});
-    }
-    if (recipe.freeze_descriptor) {
-      continue;
-    }
-    for (const bool radial : {true, false}) {
-      const Expansion& e = radial ? shape.radial : shape.angular;
-      const int first = radial ? shape.radial_c(t, 0) : shape.angular_c(t, 0);
-      if (soap && shape.types * e.basis <= tune("joint", 64)) {
-        add({first, shape.types * e.basis, e.functions, 1, 0, t, t, true, cr, cd, 0});
-      } else {
-        for (int u = 0; u < shape.types; ++u) {
-          add({first + u * e.size(), e.basis, e.functions, 1, 0, t, u, soap && tune("prot", 1), cr,
-               cd, 0});
-        }
+// Of the learning rate, when types share their steps: each parameter's own step is then a small
+// correction to those that it takes with others.
+const float own_rate_when_sharing = tune("own", 0.2F);
+const float shared_rate = tune("shared", 0.5F);
+
+class LayoutBuilder {
+ public:
+  LayoutBuilder(const Shape& shape, const Recipe& recipe)
+      : shape_(shape),
+        soap_(recipe.optimizer == Optimizer::soap),
+        sharing_(recipe.types_share_steps),
+        frozen_(recipe.freeze_descriptor) {}
+
+  OptimizerLayout build(bool separate_offsets) && {
+    for (int t = 0; t < shape_.types; ++t) {
+      add_own_blocks(t);
+      if (separate_offsets) {
+        add({shape_.energy_offset(t), 1, 1, 1, 0, Scope::own, t, t, false, 1, 0});
       }
-      if (sr > 0 && shape.types > 1) {
-        add({first, e.basis, e.functions, shape.types, e.size(), t, t, soap, sr, 0, 0});
-      }
+    }
+    for (int t = 0; sharing_ && t < shape_.types; ++t) {
+      for_each_expansion([&](const Expansion& e, auto c) {
+        add_shared(c(t, 0), e.basis, e.functions, e.size(), Scope::centre, t);
+      });
+    }
+    for (int u = 0; sharing_ && u < shape_.types && tune("sn", 1); ++u) {
+      for_each_expansion([&](const Expansion& e, auto c) {
+        add_shared(c(0, u), e.basis, e.functions, shape_.type_size(), Scope::all_centres, u);
+      });
+    }
+    if (sharing_) {
+      add_shared(shape_.weights(0), shape_.descriptors + 1, shape_.neurons, shape_.type_size(),
+                 Scope::all_centres, any_type);
+      add_shared(shape_.output_weights(0), 1, shape_.neurons, shape_.type_size(),
+                 Scope::all_centres, any_type);
+    }
+    if (!separate_offsets) {
+      add({shape_.energy_offset(0), 1, 1, shape_.types, shape_.type_size(), Scope::all_centres,
+           any_type, any_type, false, 1, 0});
+    }
+    return std::move(layout_);
+  }
+
+ private:
+  void add(ParameterBlock block) {
+    block.state = layout_.state_size;
+    layout_.state_size += block.state_size();
+    layout_.blocks.push_back(block);
+  }
+
+  void add_shared(int first, int rows, int columns, int copy_step, Scope scope, int type) {
+    add({first, rows, columns, shape_.types, copy_step, scope, type, type, soap_, shared_rate, 0});
+  }
+
+  // Calls body(expansion, c), where c(t, u) finds a pair's coefficients, unless they are frozen.
+  template <class Body>
+  void for_each_expansion(Body body) const {
+    if (!frozen_) {
+      body(shape_.radial, [&](int t, int u) { return shape_.radial_c(t, u); });
+      body(shape_.angular, [&](int t, int u) { return shape_.angular_c(t, u); });
     }
   }
-  std::ranges::stable_partition(layout.blocks, [](const auto& block) { return block.copies == 1; });
-  return layout;
+
+  void add_own_blocks(int t) {
+    const bool few_types = shape_.types <= most_types_in_one_matrix;
+    const bool rotated = soap_ && (few_types || !sharing_ || tune("ownrot", 0));
+    const float rate = sharing_ ? own_rate_when_sharing : 1;
+    const auto add_own = [&](int first, int rows, int columns, int u) {
+      add({first, rows, columns, 1, 0, Scope::own, t, u, rotated, rate, 1});
+    };
+    add_own(shape_.weights(t), shape_.descriptors + 1, shape_.neurons, t);
+    add_own(shape_.output_weights(t), 1, shape_.neurons, t);
+    for_each_expansion([&](const Expansion& e, auto c) {
+      if (soap_ && few_types) {
+        add_own(c(t, 0), shape_.types * e.basis, e.functions, t);
+        return;
+      }
+      for (int u = 0; u < shape_.types; ++u) {
+        add_own(c(t, u), e.basis, e.functions, u);
+      }
+    });
+  }
+
+  const Shape& shape_;
+  bool soap_, sharing_, frozen_;
+  OptimizerLayout layout_{{}, sizeof(ClipState) / sizeof(float)};
+};
+
+}  // namespace
+
+OptimizerLayout lay_out_optimizer(const Shape& shape, const Recipe& recipe, bool separate_offsets) {
+  return LayoutBuilder(shape, recipe).build(separate_offsets);
 }
 
 }  // namespace nep

@@ -6,7 +6,7 @@
 namespace nep {
 
 struct OptimizerLayout {
-  std::vector<ParameterBlock> blocks;  // those with one copy first
+  std::vector<ParameterBlock> blocks;  // in the order of their scopes
   std::int64_t state_size = 0;
 };
 

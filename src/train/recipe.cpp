@@ -15,25 +15,33 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr std::array scheduler_names{"linear", "cosine", "plateau", "step"};
 
-int default_batch(const DataSize& data, int ranks) {
-  const int frames = int(tune("batch", 8));
-  (void)data;
+// The atoms in a step: few, since steps count for more than their size, but enough to outweigh the
+// update, whose cost grows with the types.
+double usual_step_atoms(const DataSize& data) {
+  return std::max({120.0, tune("pertype", 10.0) * data.types, std::sqrt(double(data.atoms))});
+}
+
+double frame_atoms(const DataSize& data) { return double(data.atoms) / double(data.frames); }
+
+std::int64_t default_batch(const DataSize& data, int ranks) {
+  const auto frames = std::max(1LL, std::llround(tune("batch", usual_step_atoms(data) / frame_atoms(data))));
   return (frames + ranks - 1) / ranks * ranks;
 }
 
 int default_epochs(const DataSize& data, int global_batch) {
-  (void)data;
-  (void)global_batch;
-  return int(tune("epochs", 100));
+  constexpr double fewest_steps = 3000;
+  const double by_size = std::clamp(110 * std::pow(1e4 / double(data.atoms), 0.6), 20.0, 110.0);
+  const double steps_per_epoch = std::ceil(double(data.frames) / global_batch);
+  return int(tune("epochs", std::ceil(std::max(by_size, fewest_steps / steps_per_epoch))));
 }
 
-double default_rate(const Recipe& recipe) {
-  return tune("lr", recipe.optimizer == Optimizer::soap ? 0.015 : 0.01);
+double default_rate(const DataSize& data, const Recipe& recipe) {
+  const double batch_gain = std::clamp(recipe.global_batch * frame_atoms(data) / usual_step_atoms(data), 1.0, 8.0);
+  const double usual = recipe.optimizer == Optimizer::soap ? 0.015 : 0.01;
+  return tune("lr", usual * (recipe.fine_tuning ? 0.2 : 1) * std::pow(batch_gain, 0.25));
 }
 
-double default_weight_decay(const Recipe& recipe) {
-  return tune("wd", recipe.fine_tuning ? 0 : 0.01);
-}
+double default_weight_decay(const Recipe& recipe) { return tune("wd", recipe.fine_tuning ? 0 : 0.01); }
 
 Scheduler read_scheduler(const NepIn& nep_in) {
   if (const KeywordLine* const line = nep_in.find("lr_scheduler")) {
@@ -65,9 +73,9 @@ bool read_weights(const NepIn& nep_in, const std::string& prefix, Stage& stage) 
   return given != nullptr;
 }
 
-void read_stages(const NepIn& nep_in, Recipe& recipe) {
+void read_stages(const NepIn& nep_in, const DataSize& data, Recipe& recipe) {
   Stage& first = recipe.stage1;
-  first.rate = nep_in.real("lr").value_or(nep_in.real("start_lr").value_or(default_rate(recipe)));
+  first.rate = nep_in.real("lr").value_or(nep_in.real("start_lr").value_or(default_rate(data, recipe)));
   first.patience = nep_in.integer("scheduler_patience").value_or(15);
   first.factor = nep_in.real("scheduler_factor").value_or(0.7);
   first.first_weights = {tune("le1", 1), 1, tune("lv1", 0.1)};
@@ -133,6 +141,10 @@ Recipe make_recipe(const NepIn& nep_in, const DataSize& data, int ranks,
   recipe.average = overrides.average;
   recipe.fine_tuning = overrides.fine_tuning;
   recipe.freeze_descriptor = overrides.freeze_descriptor;
+  // Where nearly every frame holds every element, sharing only holds the types back.
+  recipe.types_share_steps =
+      recipe.optimizer == Optimizer::soap && !recipe.fine_tuning &&
+      (data.types > most_types_in_one_matrix || data.types_in_a_frame < 0.6 * data.types);
 
   const std::optional<int> batch =
       nep_in.dialect() == Dialect::gpumd ? std::nullopt : nep_in.integer("batch");
@@ -143,7 +155,7 @@ Recipe make_recipe(const NepIn& nep_in, const DataSize& data, int ranks,
 
   recipe.scheduler = read_scheduler(nep_in);
   recipe.restarts = read_restarts(nep_in);
-  read_stages(nep_in, recipe);
+  read_stages(nep_in, data, recipe);
   recipe.stop_rate = nep_in.real("stop_lr").value_or(1e-6);
   recipe.early_stop = nep_in.integer("early_stop").value_or(0);
 
@@ -204,6 +216,7 @@ SettingList list_settings(const Recipe& recipe) {
   add_if(recipe.huber[0] < infinity, "huber_delta",
          fmt::format("{}", fmt::join(recipe.huber, " ")));
   add_if(recipe.max_gradient_norm < infinity, "max_grad_norm", recipe.max_gradient_norm);
+  add_if(recipe.types_share_steps, "shared steps", "on");
   add_if(recipe.average, "weight averaging", "on");
   add_if(recipe.freeze_descriptor, "descriptor", "frozen");
   return list;

@@ -15,6 +15,9 @@ enum class Scheduler { linear, cosine, plateau, step };
 // Of energy, force and virial, in that order.
 using Triple = std::array<double, 3>;
 
+// Up to this many types, SOAP takes all the c of a centre type as one matrix.
+inline constexpr int most_types_in_one_matrix = 6;
+
 struct Stage {
   double rate = 0;
   // The loss weights move geometrically from the first to the last over the run.
@@ -30,6 +33,9 @@ struct CosineRestarts {
 
 struct Recipe {
   Optimizer optimizer = Optimizer::soap;
+  // Types start alike and take part of each step together, so that rare elements and pairs learn
+  // from the others.
+  bool types_share_steps = false;
   int global_batch = 0;
   int epochs = 0;
   std::uint64_t seed = 0;
@@ -56,6 +62,7 @@ struct Recipe {
 struct DataSize {
   std::int64_t frames, atoms;
   int types;
+  double types_in_a_frame;  // on average
 };
 
 // What the command line, or a checkpoint, fixes.

@@ -145,7 +145,7 @@ class TrainCommand {
       overrides.global_batch = earlier->global_batch;
     }
     const DataSize size{std::int64_t(frames.training_counts.frames),
-                        std::int64_t(frames.training_counts.atoms), int(frames.elements.size())};
+                        std::int64_t(frames.training_counts.atoms), int(frames.elements.size()), frames.training_counts.elements / frames.training_counts.frames};
     Recipe recipe;
     world_.agree([&] { recipe = make_recipe(settings_.nep_in, size, world_.size(), overrides); });
     return recipe;

@@ -10,11 +10,8 @@
 namespace nep {
 
 SplitKey SplitKey::of(const Frame& frame) {
-  ElementSet elements;
-  for (const int element : frame.elements) {
-    elements.set(element);
-  }
-  Random group{std::uint64_t(std::bit_width(unsigned(frame.atoms())))};
+  const ElementSet elements = frame.element_set();
+Random group{std::uint64_t(std::bit_width(unsigned(frame.atoms())))};
   for (int element = 1; element <= element_count; ++element) {
     if (elements[element]) {
       group.absorb(element);

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# One node. Submit from the folder that holds nep.in and train.xyz; arguments go to nep_train.
+#SBATCH --job-name=nep_train
+#SBATCH --nodes=1
+#SBATCH --ntasks-per-node=4
+#SBATCH --gres=gpu:4
+#SBATCH --cpus-per-task=4
+#SBATCH --time=04:00:00
+# Two minutes before the limit, ask the ranks for a checkpoint.
+#SBATCH --signal=USR1@120
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+# Keep one task for each GPU. Older SLURM does not pass --cpus-per-task on to srun.
+srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" nep_train nep.in train.xyz "$@"
+status=$?
+
+# 75 means that the run stopped early; the same command resumes it.
+((status != 75)) || scontrol requeue "$SLURM_JOB_ID"
+exit "$status"

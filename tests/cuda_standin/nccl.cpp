@@ -1,0 +1,70 @@
+#include <mpi.h>
+#include <nccl.h>
+#include <unistd.h>
+
+#include <string>
+#include <vector>
+
+struct ncclComm {
+  int ranks;
+};
+
+const char* ncclGetErrorString(ncclResult_t result) {
+  return result == ncclSuccess ? "no error" : "invalid argument";
+}
+
+ncclResult_t ncclGetVersion(int* version) {
+  *version = 0;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+  *id = {};
+  std::to_string(getpid()).copy(id->internal, sizeof id->internal);
+  return ncclSuccess;
+}
+
+// Every rank must come with the id that one of them made, and with its own number.
+ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank) {
+  ncclUniqueId of_first = id;
+  int own_rank = 0;
+  if (ranks > 1) {
+    MPI_Bcast(&of_first, sizeof of_first, MPI_BYTE, 0, MPI_COMM_WORLD);
+    MPI_Comm_rank(MPI_COMM_WORLD, &own_rank);
+  }
+  if (id.internal[0] == 0 || std::string(id.internal) != of_first.internal || rank != own_rank) {
+    return ncclInvalidArgument;
+  }
+  *communicator = new ncclComm{ranks};
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
+  delete communicator;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t communicator) { return ncclCommDestroy(communicator); }
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t /*communicator*/, ncclResult_t* state) {
+  *state = ncclSuccess;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclAllReduce(const void* sent, void* received, std::size_t count,
+                           ncclDataType_t /*type*/, ncclRedOp_t /*operation*/,
+                           ncclComm_t communicator, cudaStream_t stream) {
+  const std::size_t bytes = count * sizeof(std::uint64_t);
+  if (!standin::is_device_memory(sent, bytes) || !standin::is_device_memory(received, bytes)) {
+    return ncclInvalidArgument;
+  }
+  standin::enqueue(stream, [=] {
+    std::vector<std::uint64_t> values(count);
+    std::memcpy(values.data(), sent, bytes);
+    if (communicator->ranks > 1) {
+      MPI_Allreduce(MPI_IN_PLACE, values.data(), int(count), MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+    }
+    std::memcpy(received, values.data(), bytes);
+  });
+  return ncclSuccess;
+}

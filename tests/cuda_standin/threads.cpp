@@ -1,0 +1,170 @@
+// A block's threads, as fibers that run until they meet a barrier. Launches alternate between
+// ascending and descending thread order, which exposes a missing barrier from either side.
+#include <boost/context/fiber.hpp>
+#include <boost/context/protected_fixedsize_stack.hpp>
+#include <cuda_runtime.h>
+#include <sanitizer/asan_interface.h>
+#include <sanitizer/common_interface_defs.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+dim3 threadIdx, blockIdx, blockDim, gridDim;  // NOLINT(readability-identifier-naming)
+
+namespace nep::cuda {
+alignas(16) double dynamic_shared[48 * 1024 / 8];
+}
+
+namespace {
+
+namespace context = boost::context;
+
+constexpr unsigned warp_size = 32;
+constexpr std::size_t stack_bytes = std::size_t(256) * 1024;
+
+enum class State { ready, at_warp_barrier, at_block_barrier, finished };
+
+// Fibers are kept for the whole process, and take one kernel thread after another.
+class Thread {
+ public:
+  State state = State::finished;
+  // Two slots in turn, so that a shuffle needs only one barrier.
+  std::array<std::uint64_t, 2> offered{};
+  unsigned shuffles = 0;
+
+  Thread() : stack_(context::protected_fixedsize_stack(stack_bytes).allocate()) {
+    fiber_ =
+        context::fiber(std::allocator_arg, context::preallocated(stack_.sp, stack_.size, stack_),
+                       context::protected_fixedsize_stack(stack_bytes),
+                       [this](context::fiber&& scheduler) { return loop(std::move(scheduler)); });
+  }
+
+  void start(const std::function<void()>& body) {
+    body_ = &body;
+    state = State::ready;
+    shuffles = 0;
+  }
+
+  void resume() {
+    void* saved = nullptr;
+    __sanitizer_start_switch_fiber(&saved, static_cast<char*>(stack_.sp) - stack_.size,
+                                   stack_.size);
+    fiber_ = std::move(fiber_).resume();
+    __sanitizer_finish_switch_fiber(saved, nullptr, nullptr);
+  }
+
+  void wait(State reason) {
+    state = reason;
+    void* saved = nullptr;
+    __sanitizer_start_switch_fiber(&saved, scheduler_stack_, scheduler_bytes_);
+    scheduler_ = std::move(scheduler_).resume();
+    __sanitizer_finish_switch_fiber(saved, &scheduler_stack_, &scheduler_bytes_);
+  }
+
+ private:
+  [[noreturn]] context::fiber loop(context::fiber&& scheduler) {
+    scheduler_ = std::move(scheduler);
+    __sanitizer_finish_switch_fiber(nullptr, &scheduler_stack_, &scheduler_bytes_);
+    while (true) {
+      (*body_)();
+      wait(State::finished);
+    }
+  }
+
+  context::stack_context stack_;
+  context::fiber fiber_, scheduler_;
+  const void* scheduler_stack_ = nullptr;
+  std::size_t scheduler_bytes_ = 0;
+  const std::function<void()>* body_ = nullptr;
+};
+
+std::vector<Thread*>& threads() {
+  static auto* const all = new std::vector<Thread*>;  // never unwound
+  return *all;
+}
+
+[[noreturn]] void report_divergence(const char* barrier) {
+  std::fprintf(stderr, "CUDA stand-in: not all threads of block %u reached %s\n", blockIdx.x,
+               barrier);
+  std::abort();
+}
+
+// Runs one warp until all of it is at a block's barrier or finished, and returns which.
+State run_warp(unsigned first, bool descending) {
+  while (true) {
+    for (unsigned i = 0; i < warp_size; ++i) {
+      threadIdx.x = first + (descending ? warp_size - 1 - i : i);
+      threads()[threadIdx.x]->resume();
+    }
+    const State state = threads()[first]->state;
+    for (unsigned i = 1; i < warp_size; ++i) {
+      if (threads()[first + i]->state != state) {
+        report_divergence("the same barrier as their warp");
+      }
+    }
+    if (state != State::at_warp_barrier) {
+      return state;
+    }
+  }
+}
+
+void run_block(const std::function<void()>& body, bool descending) {
+  for (unsigned i = 0; i < blockDim.x; ++i) {
+    threads()[i]->start(body);
+  }
+  const unsigned warps = blockDim.x / warp_size;
+  for (unsigned finished = 0; finished < warps;) {
+    for (unsigned i = 0; i < warps; ++i) {
+      const unsigned warp = descending ? warps - 1 - i : i;
+      finished += run_warp(warp * warp_size, descending) == State::finished ? 1 : 0;
+    }
+    if (finished > 0 && finished < warps) {
+      report_divergence("__syncthreads()");
+    }
+  }
+}
+
+}  // namespace
+
+void standin::run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
+  // By the launch's number times the golden ratio, so that no cycle of kernels keeps one order.
+  static std::uint32_t launches = 0;
+  const bool descending = (++launches * 0x9E3779B9U) >> 31U != 0;
+  gridDim = config.gridDim;
+  blockDim = config.blockDim;
+  if (blockDim.x % warp_size != 0) {
+    report_divergence("a whole warp");
+  }
+  while (threads().size() < blockDim.x) {
+    threads().push_back(new Thread);
+  }
+  auto& shared = nep::cuda::dynamic_shared;
+  ASAN_POISON_MEMORY_REGION(shared, sizeof shared);
+  ASAN_UNPOISON_MEMORY_REGION(shared, config.dynamicSmemBytes);
+  for (unsigned i = 0; i < gridDim.x; ++i) {
+    blockIdx.x = descending ? gridDim.x - 1 - i : i;
+    std::memset(shared, 0xFF, config.dynamicSmemBytes);
+    run_block(thread, descending);
+  }
+}
+
+std::uint64_t standin::shuffle_xor(std::uint64_t bits, int lane_mask) {
+  Thread& own = *threads()[threadIdx.x];
+  const Thread& other = *threads()[threadIdx.x ^ unsigned(lane_mask)];
+  const unsigned slot = own.shuffles++ % 2;
+  own.offered[slot] = bits;
+  own.wait(State::at_warp_barrier);
+  return other.offered[slot];
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+void __syncthreads() { threads()[threadIdx.x]->wait(State::at_block_barrier); }
+void __syncwarp() { threads()[threadIdx.x]->wait(State::at_warp_barrier); }
+
+// MPI's plugins leak, and fibers keep their frames on their own stacks.
+extern "C" const char* __asan_default_options() {
+  return "detect_leaks=0:detect_stack_use_after_return=0";
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

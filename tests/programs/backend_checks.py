@@ -1,0 +1,84 @@
+"""One body of tests for every back end. Each test_backend_*.py says which one it is."""
+
+import signal
+
+from support import (
+    EXAMPLE,
+    PUBLIC_DATA,
+    REFERENCE,
+    STOPPED_EARLY,
+    frames_of,
+    largest_difference,
+    table,
+)
+
+PREDICTED = {"energy": slice(0, 1), "force": slice(0, 3), "virial": slice(0, 6)}
+
+
+class BackendChecks:
+    def few_frames(self):
+        return self.write_frames("few.xyz", frames_of(EXAMPLE / "train.xyz")[:12])
+
+    def test_the_model_does_not_depend_on_the_ranks(self):
+        frames = self.few_frames()
+        self.train("epoch 2\nbatch 4\n", "-o", "one", frames=frames)
+        self.train("epoch 2\nbatch 2\n", "-o", "two", frames=frames, ranks=2)
+        self.assert_same_files("one", "two", ("nep.txt", "loss.out", "force_train.out"))
+
+    def test_rebuilt_frames_train_the_same_model_as_cached_ones(self):
+        self.train("epoch 1\nbatch 8\n", "-o", "cached")
+        output = self.train("epoch 1\nbatch 8\n", "-o", "rebuilt", "--memory", self.tight_memory)
+        self.assertIn("frames are rebuilt for each batch", output)
+        self.assert_same_files("cached", "rebuilt")
+
+    def test_training_agrees_with_the_cpu(self):
+        settings, frames = "epoch 3\nbatch 4\noptimizer adamw\n", self.few_frames()
+        self.train(settings, "-o", "own", frames=frames)
+        self.train(settings, "-o", "cpu", "--device", "cpu", "--threads", "2", frames=frames)
+        own, cpu = (table(self.folder / name / "force_train.out") for name in ("own", "cpu"))
+        self.assertLess(largest_difference(own, cpu), 1e-3)
+
+    def test_a_rank_without_frames_takes_part(self):
+        frame = self.write_frames("one.xyz", frames_of(EXAMPLE / "train.xyz")[:1])
+        self.train("epoch 3\n", "-o", "one", frames=frame)
+        self.train("epoch 3\n", "-o", "two", frames=frame, ranks=2)
+        self.assert_same_files("one", "two")
+
+    def test_prediction_files_do_not_depend_on_the_ranks(self):
+        case = REFERENCE / "zbl"
+        for ranks in (1, 2):
+            arguments = (case / "nep.txt", case / "frames.xyz", "--descriptors", "atom")
+            self.run_program("nep_predict", *arguments, "-o", ranks, ranks=ranks)
+        names = [path.name for path in (self.folder / "1").iterdir()]
+        self.assertEqual(len(names), 5)
+        self.assert_same_files("1", "2", names)
+        descriptors = table(self.folder / "2/descriptor.out")
+        self.assertLess(largest_difference(descriptors, table(case / "descriptor.txt")), 1e-4)
+
+    def test_a_checkpoint_resumes_on_the_cpu(self):
+        frames = self.few_frames()
+        process = self.start_training("epoch 3000\nbatch 12\n", frames=frames)
+        self.wait_until((self.folder / "output/element_pairs.tsv").exists, process)
+        process.send_signal(signal.SIGUSR1)
+        self.finish(process, STOPPED_EARLY)
+        output = self.train("epoch 3000\nbatch 12\n", "--device", "cpu", frames=frames)
+        self.assertIn("Resuming after", output)
+        self.assertLess(self.rmse(part="train"), 0.2)
+
+
+class PublishedChecks:
+    """Needs ../shared/data."""
+
+    def test_predictions_match_the_published_files(self):
+        sets = {"MoSi2N4": ("train", "test"), "MoS2": ("train",)}
+        sets |= {"PbTe-25": ("train",), "PbTe-325": ("test",)}
+        for name, parts in sets.items():
+            for part in parts:
+                source = PUBLIC_DATA / name
+                self.run_program("nep_predict", source / "nep.txt", source / f"{part}.xyz")
+                for quantity, tolerance in (("energy", 2e-5), ("force", 3e-4)):
+                    file = f"{quantity}_{part}.out"
+                    ours, theirs = table(self.folder / "prediction" / file), table(source / file)
+                    difference = largest_difference(ours, theirs, PREDICTED[quantity])
+                    print(f"{name} {file}: {difference:.2g}")
+                    self.assertLess(difference, tolerance)

@@ -1,0 +1,10 @@
+from backend_checks import BackendChecks
+from support import ProgramTest, main
+
+
+class Cpu(BackendChecks, ProgramTest):
+    tight_memory = "2M"
+
+
+if __name__ == "__main__":
+    main()

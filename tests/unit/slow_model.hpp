@@ -1,0 +1,13 @@
+// The model and its loss in double, straight from their definitions. It shares no formula with the
+// kernels: it has no harmonics, and gets forces and the virial from finite differences.
+#pragma once
+
+#include "src/engine/engine.hpp"
+
+namespace nep::test {
+
+// `parameters` takes the place of the network's own.
+double slow_loss(const Model& model, const std::vector<double>& parameters,
+                 const PreparedFrame& frame, const LossSettings& settings);
+
+}  // namespace nep::test

@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "src/train/lanes.hpp"
+#include "src/train/offset_fit.hpp"
+#include "src/train/schedule.hpp"
+#include "src/train/validation_split.hpp"
+#include "tests/unit/catch.hpp"
+#include "tests/unit/support.hpp"
+
+namespace nep::test {
+namespace {
+
+// The frames of each step, by their number in the file.
+std::vector<std::multiset<int>> global_batches(const std::vector<int>& atoms, int batch, int ranks,
+                                               int epoch) {
+  const Lanes lanes(std::ssize(atoms), batch, ranks);
+  std::vector<std::vector<int>> of_rank(ranks, std::vector<int>(atoms.size(), -1));
+  int frame = 0;
+  for (const Lanes::Seat& seat : lanes.deal(atoms)) {
+    of_rank[seat.rank][seat.index] = frame++;
+  }
+  std::vector<std::multiset<int>> steps(lanes.steps_per_epoch());
+  for (int rank = 0; rank < ranks; ++rank) {
+    auto step = steps.begin();
+    for (const std::vector<int>& indices : lanes.batches(rank, 1, epoch)) {
+      for (const int index : indices) {
+        step->insert(of_rank[rank][index]);
+      }
+      ++step;
+    }
+  }
+  return steps;
+}
+
+// Ten steps an epoch, over 100 frames of 10 atoms.
+struct ScheduleRun {
+  Recipe recipe;
+  Schedule schedule;
+  ScheduleState state;
+  int epochs = 0;
+
+  explicit ScheduleRun(const std::string& nep_in)
+      : recipe(make_recipe(NepIn(scratch_file("batch 10\nepoch 400\n" + nep_in), {}),
+                           {100, 1000, 1, 1}, 1, {})),
+        schedule(recipe, {100, 1000, 100, 100, 100}, 10),
+        state(schedule.start({1, 1, 1})) {}
+
+  void pass_epochs(int count, double loss) {
+    const Triple losses{loss, loss, loss};
+    for (int i = 0; i < count; ++i) {
+      schedule.end_epoch(++epochs, {losses, losses, losses}, state);
+    }
+  }
+  double rate_at(int epoch) const {
+    return schedule.step(10 * std::int64_t(epoch), state).update.rate;
+  }
+};
+
+}  // namespace
+
+TEST_CASE("an epoch uses each frame once, in batches that ignore the ranks", "[training]") {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    Random random{seed};
+    std::vector<int> atoms(1 + random.next() % 200);
+    std::ranges::generate(atoms, [&] { return 1 + int(random.next() % 100); });
+    const int batch = 1 + int(random.next() % std::min<std::size_t>(atoms.size(), 33));
+    const std::vector<std::multiset<int>> alone = global_batches(atoms, batch, 1, 3);
+    CHECK(global_batches(atoms, batch, 2 + int(random.next() % 40), 3) == alone);
+    std::multiset<int> all;
+    for (const std::multiset<int>& step : alone) {
+      all.insert(step.begin(), step.end());
+    }
+    CHECK(all.size() == atoms.size());
+    CHECK(std::set(all.begin(), all.end()).size() == atoms.size());
+    CHECK(*all.begin() == 0);
+  }
+  CHECK(global_batches(std::vector(100, 1), 4, 1, 0) !=
+        global_batches(std::vector(100, 1), 4, 1, 1));
+}
+
+TEST_CASE("the default schedule warms up, holds the rate and lets it fall", "[training]") {
+  const ScheduleRun run("lr 0.02\n");
+  CHECK(run.rate_at(0) < 0.001);
+  CHECK(run.rate_at(last_epoch_before_decay(run.recipe)) == Approx(0.02));
+  CHECK(run.rate_at(last_epoch_before_decay(run.recipe) + 1) < 0.02);
+  CHECK(run.rate_at(399) < 0.0002);
+}
+
+TEST_CASE("the plateau and step schedules drop the rate as TorchNEP's do", "[training]") {
+  const std::string common = "lr 0.01\nscheduler_patience 3\nscheduler_factor 0.5\nstop_lr 0.002\n";
+  ScheduleRun plateau(common);
+  plateau.pass_epochs(4, 1);
+  CHECK(plateau.rate_at(100) == Approx(0.01));
+  plateau.pass_epochs(1, 1);
+  CHECK(plateau.rate_at(100) == Approx(0.005));
+  plateau.pass_epochs(40, 1);
+  CHECK(plateau.rate_at(100) == Approx(0.002));
+
+  ScheduleRun step(common + "lr_scheduler step\n");
+  step.pass_epochs(2, 1);
+  CHECK(step.rate_at(100) == Approx(0.01));
+  step.pass_epochs(1, 0.1);
+  CHECK(step.rate_at(100) == Approx(0.005));
+}
+
+TEST_CASE("early stop ends stage 1 and then the run", "[training]") {
+  ScheduleRun run("lr_scheduler plateau\nstage2 1\nearly_stop 5\n");
+  const auto energy_to_force = [&] {
+    const LossSettings loss = run.schedule.step(0, run.state).loss;
+    return loss.energy.weight * 100 / (loss.force.weight * 3000);
+  };
+  CHECK(energy_to_force() == Approx(0.01));
+  run.pass_epochs(6, 1);
+  CHECK(energy_to_force() == Approx(20));
+  CHECK(run.rate_at(100) == Approx(1e-3));
+  run.pass_epochs(5, 1);
+  CHECK_FALSE(run.state.stopped_early);
+  run.pass_epochs(1, 1);
+  CHECK(run.state.stopped_early);
+}
+
+TEST_CASE("gnep's cosine restarts in longer and lower cycles", "[training]") {
+  const ScheduleRun run("start_lr 0.01\nlr_cos_restart 1 20 10 2 0.8\n");
+  CHECK(run.rate_at(20) == Approx(0.01));
+  CHECK(run.rate_at(25) == Approx(0.005));
+  CHECK(run.rate_at(30) == Approx(0.008));
+  CHECK(run.rate_at(40) == Approx(0.004));
+  CHECK(run.rate_at(50) == Approx(0.0064));
+}
+
+TEST_CASE("the validation split is stratified, and keeps duplicates and rare groups",
+          "[training]") {
+  std::vector<SplitKey> keys;
+  for (std::uint64_t i = 0; i < 605; ++i) {  // groups of 400, 200 and 5; frames come in pairs
+    keys.push_back({i < 400 ? 1U : i < 600 ? 2U : 3U, i / 2});
+  }
+  const std::vector<bool> chosen = choose_validation(keys, 0.1, 1);
+  CHECK(std::count(chosen.begin(), chosen.begin() + 400, true) == 40);
+  CHECK(std::count(chosen.begin() + 400, chosen.begin() + 600, true) == 20);
+  CHECK(std::count(chosen.begin() + 600, chosen.end(), true) == 0);
+  for (std::size_t i = 0; i < 600; i += 2) {
+    CHECK(chosen[i] == chosen[i + 1]);
+  }
+  CHECK(choose_validation(keys, 0.1, 2) != chosen);
+}
+
+TEST_CASE("offsets are exact where compositions differ, and equal where they do not",
+          "[training]") {
+  Random random{3};
+  const Architecture architecture = small_architecture({1, 1}, {1, 1}, 1, 0);
+  const auto fit = [&](const std::vector<int>& sizes) {
+    std::vector<Frame> frames;
+    std::vector<double> energies;
+    for (const int atoms : sizes) {
+      frames.push_back(random_frame(architecture, atoms, 10, random));
+      const auto carbons = double(std::ranges::count(frames.back().elements, 6));
+      energies.push_back(-1.1e5 * (atoms - carbons) - 9e4 * carbons);
+    }
+    return OffsetFit(world(), architecture, frames).solve(energies, true);
+  };
+  CHECK(relative_error(fit({250, 251, 252}), {-1.1e5, -9e4}) < 1e-10);
+  const std::vector<double> singular = fit({6, 12, 18});
+  CHECK(singular[0] == singular[1]);
+}
+
+}  // namespace nep::test
