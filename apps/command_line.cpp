@@ -1,5 +1,7 @@
 #include "apps/command_line.hpp"
 
+#include <malloc.h>
+
 #include <csignal>
 
 #include "apps/version.hpp"
@@ -66,6 +68,10 @@ int run_program(CLI::App& app, int argc, char** argv,
     usage_error = error.what();
   }
   std::signal(SIGXFSZ, SIG_IGN);  // a file past the size limit then fails like one on a full disk
+
+  // Frames come and go by the thousand; this keeps their memory from going back to the system.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
 
   const World world;
   if (world.is_root()) {

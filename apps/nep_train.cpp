@@ -5,13 +5,13 @@ namespace {
 
 using namespace nep;
 
-constexpr auto unit_in_any_case = CLI::AsNumberWithUnit::Options(int(CLI::AsNumberWithUnit::UNIT_REQUIRED) | int(CLI::AsNumberWithUnit::CASE_INSENSITIVE));
+constexpr auto unit_in_any_case = CLI::AsNumberWithUnit::Options(
+    int(CLI::AsNumberWithUnit::UNIT_REQUIRED) | int(CLI::AsNumberWithUnit::CASE_INSENSITIVE));
 
 void add_run_options(CLI::App& app, TrainOptions& options) {
   const std::string group = "Stopping and resuming";
   const CLI::AsNumberWithUnit duration(
-      std::map<std::string, double>{{"s", 1}, {"m", 60}, {"h", 3600}},
-      unit_in_any_case, "s|m|h");
+      std::map<std::string, double>{{"s", 1}, {"m", 60}, {"h", 3600}}, unit_in_any_case, "s|m|h");
   app.add_flag("--fresh", options.fresh, "Move earlier results aside, and start again")
       ->group(group);
   app.add_option("--resume", options.resume, "Go on from this checkpoint")->group(group);

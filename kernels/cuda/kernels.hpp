@@ -136,7 +136,7 @@ struct OptimizerView {
   float* parameters;
   float* gradient;
   float* state;
-  int* touched;  // [t][u]
+  std::uint8_t* touched;  // [t][u]
   UpdateHandover* handover;
   float* scratch;  // for each CUDA block
   int scratch_floats;

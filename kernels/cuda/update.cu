@@ -107,12 +107,12 @@ __global__ void clip_kernel(Work* work, const OptimizerView optimizer, int parts
 __global__ void __launch_bounds__(2 * block_threads, 1)
     update_kernel(const OptimizerView optimizer, int types, int first, int end) {
   const UpdateSettings settings = optimizer.handover->settings;
-  const UpdateArrays arrays{optimizer.parameters, optimizer.gradient, optimizer.state,
-                            optimizer.handover->clip};
+  const UpdateArrays arrays{optimizer.parameters,     optimizer.gradient, optimizer.state,
+                            optimizer.handover->clip, optimizer.touched,  types};
   float* const scratch = optimizer.scratch + std::size_t(blockIdx.x) * optimizer.scratch_floats;
   for (int i = first + int(blockIdx.x); i < end && arrays.clip != 0; i += int(gridDim.x)) {
     const ParameterBlock block = optimizer.blocks[i];
-    if (block.is_due(optimizer.touched, types)) {
+    if (arrays.is_due(block)) {
       update_block(BlockTeam{}, block, settings, arrays, scratch);
     }
   }

@@ -20,18 +20,14 @@ struct ParameterBlock {
   // Several matrices, `copy_step` apart, may share a step. It follows the sum of their gradients.
   int copies, copy_step;
   Scope scope;
-  // Unless they are any_type, the block rests in a step in which no frame holds both of these types.
+  // Unless they are any_type, the block rests in a step in which no frame holds both of these
+  // types.
   int centre_type, neighbour_type;
   bool rotated;
-  float rate;          // times the learning rate
-  float decay;         // times the weight decay
+  float rate;              // times the learning rate
+  float decay;             // times the weight decay
   std::int64_t state = 0;  // its place in the optimizer's state
 
-  // `touched` is [t][u].
-  template <class Flag>
-  NEP_HD bool is_due(const Flag* touched, int types) const {
-    return centre_type == any_type || touched[centre_type * types + neighbour_type] != 0;
-  }
   NEP_HD int size() const { return rows * padded(columns); }
   NEP_HD int state_size() const {
     const int bases = 2 * rows * padded(rows) + 3 * columns * padded(columns);
@@ -176,7 +172,21 @@ struct UpdateArrays {
   float* parameters;
   const float* gradient;
   float* state;
-  float clip;  // multiplies the gradient
+  float clip;                   // multiplies the gradient
+  const std::uint8_t* touched;  // [t][u]: whether a frame of the batch holds both types
+  int types;
+
+  NEP_HD bool is_due(const ParameterBlock& block) const {
+    return block.centre_type == any_type ||
+           touched[block.centre_type * types + block.neighbour_type] != 0;
+  }
+
+  // Whether this copy's gradient can be other than 0.
+  NEP_HD bool has_gradient(const ParameterBlock& block, int copy) const {
+    const int centre = block.scope == Scope::all_centres ? copy : block.centre_type;
+    const bool fixed_neighbour = block.scope != Scope::centre && block.neighbour_type != any_type;
+    return touched[centre * types + (fixed_neighbour ? block.neighbour_type : copy)] != 0;
+  }
 };
 
 // `scratch` holds block.scratch_size() floats.
@@ -186,8 +196,6 @@ NEP_HD void update_block(const Team& team, const ParameterBlock& block,
                          float* scratch) {
   const BlockState state = block_state(block, arrays.state);
   const int size = block.size();
-  const int copies = block.copies;
-  const int copy_step = block.copy_step;
   // Past this count the bias corrections are 1, and only its place in the cycle matters.
   const int wrap = (1 << 20) / settings.refresh_interval * settings.refresh_interval;
   const int previous = int(*state.steps);
@@ -197,8 +205,10 @@ NEP_HD void update_block(const Team& team, const ParameterBlock& block,
   const Matrix direction = arena.take(block.rows, block.columns);
   team.each_value(size, [&](int i) {
     auto sum = Team::at(arrays.gradient, block.first + i);
-    for (int copy = 1; copy < copies; ++copy) {
-      sum += Team::at(arrays.gradient, block.first + copy * copy_step + i);
+    for (int copy = 1; copy < block.copies; ++copy) {
+      if (arrays.has_gradient(block, copy)) {
+        sum += Team::at(arrays.gradient, block.first + copy * block.copy_step + i);
+      }
     }
     Team::at(direction.data, i) = sum * arrays.clip;
   });
@@ -220,14 +230,17 @@ NEP_HD void update_block(const Team& team, const ParameterBlock& block,
 
   const float rate = settings.rate * block.rate;
   const float kept = 1 - settings.rate * settings.weight_decay * block.decay;
-  float* const parameters = arrays.parameters + block.first;
-  team.each_value(size, [&](int i) {
-    const auto change = rate * Team::at(direction.data, i);
-    for (int copy = 0; copy < copies; ++copy) {
-      auto& parameter = Team::at(parameters, copy * copy_step + i);
-      parameter = kept * parameter - change;
-    }
-  });
+  const auto apply = [&](float* parameters, int i) {
+    Team::at(parameters, i) = kept * Team::at(parameters, i) - rate * Team::at(direction.data, i);
+  };
+  if (block.copies == 1) {
+    team.each_value(size, [&](int i) { apply(arrays.parameters + block.first, i); });
+  } else {
+    team.each_row(block.copies, [&](int copy) {
+      float* const parameters = arrays.parameters + block.first + copy * block.copy_step;
+      team.along_row(size, [&](int i) { apply(parameters, i); });
+    });
+  }
   const bool due = young ? (step & (step - 1)) == 0 : step % settings.refresh_interval == 0;
   if (block.rotated && due) {
     refresh_bases(team, state, MatrixArena{scratch});

@@ -1,5 +1,8 @@
 """The public data sets that the benchmarks use, found in a folder that the caller names."""
 
+import itertools
+import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,3 +49,35 @@ def load(data: Path, name: str, work: Path) -> Dataset:
     lines = (folder / "nep.in").read_text().splitlines()
     model = "".join(f"{line}\n" for line in lines if line.startswith(("type", "cutoff")))
     return Dataset(name, train.resolve(), test.resolve(), model)
+
+
+def write_supercells(source: Path, target: Path, repeats: tuple[int, int, int], count: int) -> Path:
+    """Writes `count` frames: supercells of those in `source` in turn, with their exact labels."""
+    cells = math.prod(repeats)
+
+    def supercell(frame: list[str]) -> str:
+        def numbers(key: str) -> list[float]:
+            found = re.search(rf'\b{key}="([^"]*)"|\b{key}=(\S+)', frame[1])
+            return [float(x) for x in (found[1] or found[2]).split()] if found else []
+
+        edges = numbers("Lattice")
+        lattice = " ".join(f"{x * repeats[i // 3]:.8f}" for i, x in enumerate(edges))
+        virial = " ".join(f"{x * cells:.6f}" for x in numbers("virial"))
+        lines = [
+            f"{cells * (len(frame) - 2)}",
+            f'Lattice="{lattice}" energy={numbers("energy")[0] * cells:.6f} virial="{virial}" '
+            "Properties=species:S:1:pos:R:3:forces:R:3",
+        ]
+        atoms = [line.split() for line in frame[2:]]
+        for shift in itertools.product(*map(range, repeats)):
+            offset = [sum(shift[i] * edges[3 * i + x] for i in range(3)) for x in range(3)]
+            for symbol, *values in atoms:
+                position = (f"{float(values[x]) + offset[x]:.6f}" for x in range(3))
+                lines.append(" ".join([symbol, *position, *values[3:]]))
+        return "\n".join(lines) + "\n"
+
+    texts = [supercell(frame) for frame in read_frames(source)[:count]]
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("w") as file:
+        file.writelines(itertools.islice(itertools.cycle(texts), count))
+    return target

@@ -1,4 +1,4 @@
-"""TorchNEP's side of the accuracy benchmark. A finished run is kept, since it takes up to an hour."""
+"""TorchNEP's side of the benchmarks. A finished run is kept, since some take half an hour."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from datasets import Dataset
+from programs import ONE_THREAD
 
 FULL_EPOCHS = 600
 LARGE_SETS = {"MPtrj-1k", "NbMoTaW"}
@@ -22,7 +23,7 @@ def train(folder: Path, nep_in: str, train_xyz: Path, *options: str) -> list[flo
         runner = Path(__file__).with_name("torchnep_run.py")
         subprocess.run(
             [sys.executable, runner, folder, train_xyz, *options],
-            env=os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"},
+            env=os.environ | ONE_THREAD,
             check=True,
         )
     return list(json.loads(timing.read_text())["seconds"])

@@ -21,11 +21,23 @@ spdlog::logger plain_logger(spdlog::sink_ptr sink) {
   return logger;
 }
 
+// mpirun gives its ranks a terminal even when its own output goes to a file, so look at that.
+bool writes_to_a_terminal() {
+  if (isatty(STDOUT_FILENO) == 0 || std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) {
+    return isatty(STDOUT_FILENO) != 0;
+  }
+  std::error_code unknown;
+  const std::string target =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/fd/1", getppid()), unknown);
+  return target.starts_with("/dev/pts/") || target.starts_with("/dev/tty");
+}
+
 struct Log {
   spdlog::logger out = plain_logger(std::make_shared<spdlog::sinks::stdout_sink_st>());
   spdlog::logger err = plain_logger(std::make_shared<spdlog::sinks::stderr_sink_st>());
   std::optional<spdlog::logger> file;
   std::vector<std::string> waiting_for_file;
+  bool on_terminal = writes_to_a_terminal();
   bool status_shown = false;
 };
 
@@ -70,13 +82,8 @@ void write(Level level, const std::string& line) {
   }
 }
 
-bool on_terminal() {
-  // mpirun gives its ranks a terminal even when its own output goes to a file.
-  return the_log() && isatty(STDOUT_FILENO) != 0 && std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr;
-}
-
 void show_status(const std::string& line) {
-  if (on_terminal()) {
+  if (the_log() && the_log()->on_terminal) {
     overwrite_line(line);
     the_log()->status_shown = true;
   }

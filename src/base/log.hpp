@@ -17,7 +17,6 @@ void write(Level level, const std::string& line);
 
 // A line that the next one overwrites. Only a terminal shows it.
 void show_status(const std::string& line);
-bool on_terminal();
 
 template <class... Args>
 void info(fmt::format_string<Args...> text, Args&&... args) {

@@ -11,11 +11,13 @@ namespace {
 
 constexpr double same_place = 1e-4;  // angstrom
 
-// Points sorted into cubes one cutoff wide. Where there would be far more cubes than points, as
-// for a cluster in a huge box, the grid is folded onto itself. That only adds far candidates.
+// Points sorted into rows along x, which are one cutoff wide and are cut into thin slices. Where
+// there would be far more slices than points, as for a cluster in a huge box, the grid is folded
+// onto itself. That only adds far candidates.
 class Grid {
  public:
-  Grid(const std::vector<Vector>& points, double cutoff) : inverse_width_(1 / cutoff) {
+  Grid(const std::vector<Vector>& points, double cutoff)
+      : per_angstrom_{slices_per_cutoff / cutoff, 1 / cutoff, 1 / cutoff} {
     Vector high = origin_ = points[0];
     for (const Vector& point : points) {
       for (int axis = 0; axis < 3; ++axis) {
@@ -23,74 +25,77 @@ class Grid {
         high[axis] = std::max(high[axis], point[axis]);
       }
     }
+    std::array<std::int64_t, 3> cutoffs{};
     for (int axis = 0; axis < 3; ++axis) {  // with an empty layer on each side
-      size_[axis] = std::int64_t((high[axis] - origin_[axis]) * inverse_width_) + 3;
+      origin_[axis] -= 1.4142 * cutoff;     // no round number, to keep crystal planes off the edges
+      cutoffs[axis] = std::int64_t((high[axis] - origin_[axis]) / cutoff) + 3;
     }
-    while (double(size_[0]) * double(size_[1]) * double(size_[2]) >
-           8.0 * double(points.size()) + 216) {
-      *std::ranges::max_element(size_) /= 2;
+    while (double(cutoffs[0]) * double(cutoffs[1]) * double(cutoffs[2]) >
+           2.0 * double(points.size()) + 512) {
+      *std::ranges::max_element(cutoffs) /= 2;
     }
+    size_ = {cutoffs[0] * slices_per_cutoff, cutoffs[1], cutoffs[2]};
 
-    std::vector<int> cubes(points.size());
+    std::vector<int> slices(points.size());
     first_.assign(size_[0] * size_[1] * size_[2] + 1, 0);
     for (std::size_t p = 0; p < points.size(); ++p) {
-      const Cube cube = cube_of(points[p]);
-      cubes[p] = int(row_start(cube[1], cube[2]) + cube[0]);
-      ++first_[cubes[p]];
+      const Vector at = coordinates(points[p]);
+      slices[p] = int(row_start(at[1], at[2]) + folded(0, at[0]));
+      ++first_[slices[p]];
     }
     std::partial_sum(first_.begin(), first_.end(), first_.begin());
     order_.resize(points.size());
     for (int p = int(points.size()) - 1; p >= 0; --p) {
-      order_[--first_[cubes[p]]] = p;
+      order_[--first_[slices[p]]] = p;
     }
   }
 
   const std::vector<int>& order() const { return order_; }
 
-  // Calls visit(first, end) for ranges of order() that cover the 27 cubes around a point.
+  // Calls visit(first, end) for ranges of order() that cover the sphere around a point.
   template <class Visit>
   void around(const Vector& point, Visit visit) const {
-    const Cube cube = cube_of(point);
-    const bool wraps = cube[0] == 0 || cube[0] == size_[0] - 1;
+    const Vector at = coordinates(point);
+    const auto gap = [&](int axis, int step) {  // to the next row, in cutoffs
+      const double into_row = at[axis] - double(std::int64_t(at[axis]));
+      return step < 0 ? into_row : step * (1 - into_row);
+    };
     for (int dz = -1; dz <= 1; ++dz) {
       for (int dy = -1; dy <= 1; ++dy) {
-        const int* const row = &first_[row_start(beside(cube, 1, dy), beside(cube, 2, dz))];
-        if (!wraps) {
-          visit(row[cube[0] - 1], row[cube[0] + 2]);
-          continue;
+        const double room = 1 + 1e-6 - gap(1, dy) * gap(1, dy) - gap(2, dz) * gap(2, dz);
+        const double reach = slices_per_cutoff * std::sqrt(std::max(0.0, room));
+        const int* const row = &first_[row_start(at[1] + dy, at[2] + dz)];
+        const std::int64_t low = folded(0, at[0] - reach);
+        const std::int64_t high = folded(0, at[0] + reach);
+        if (low > high) {
+          visit(row[low], row[size_[0]]);
         }
-        for (int dx = -1; dx <= 1; ++dx) {
-          visit(row[beside(cube, 0, dx)], row[beside(cube, 0, dx) + 1]);
-        }
+        visit(row[low > high ? 0 : low], row[high + 1]);
       }
     }
   }
 
  private:
-  using Cube = std::array<std::int64_t, 3>;
+  static constexpr int slices_per_cutoff = 4;
 
-  Cube cube_of(const Vector& point) const {
-    Cube cube{};
-    for (int axis = 0; axis < 3; ++axis) {
-      cube[axis] = std::int64_t((point[axis] - origin_[axis]) * inverse_width_) + 1;
-      cube[axis] = cube[axis] < size_[axis] ? cube[axis] : cube[axis] % size_[axis];
-    }
-    return cube;
+  Vector coordinates(const Vector& point) const {
+    return {(point[0] - origin_[0]) * per_angstrom_[0], (point[1] - origin_[1]) * per_angstrom_[1],
+            (point[2] - origin_[2]) * per_angstrom_[2]};
   }
 
-  std::int64_t beside(const Cube& cube, int axis, int step) const {
-    const std::int64_t index = cube[axis] + step;
-    return index < 0 ? size_[axis] - 1 : index == size_[axis] ? 0 : index;
+  std::int64_t folded(int axis, double coordinate) const {
+    const auto index = std::int64_t(coordinate);
+    return index < size_[axis] ? index : index % size_[axis];
   }
 
-  std::int64_t row_start(std::int64_t y, std::int64_t z) const {
-    return (z * size_[1] + y) * size_[0];
+  std::int64_t row_start(double y, double z) const {
+    return (folded(2, z) * size_[1] + folded(1, y)) * size_[0];
   }
 
-  double inverse_width_;
+  Vector per_angstrom_;
   Vector origin_{};
-  Cube size_{};
-  std::vector<int> first_;  // [cube + 1], in order_
+  std::array<std::int64_t, 3> size_{};
+  std::vector<int> first_;  // [slice + 1], in order_
   std::vector<int> order_;
 };
 
@@ -149,6 +154,9 @@ class PairSearch {
     if (found > max_neighbours) {
       Place{file_, frame_.atom_line(i), frame_.number}.fail(
           "the atom has more than the limit of {} neighbours", max_neighbours);
+    }
+    if (i == 0) {  // the first atom owns about twice its share of the pairs
+      pairs_.reserve(std::min<std::size_t>(std::size_t(found) * frame_.atoms(), 1U << 20U));
     }
     const Vector& centre = points_.position[i];
     const std::size_t first = pairs_.size();

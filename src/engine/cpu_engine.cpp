@@ -91,7 +91,8 @@ class CpuEngine final : public Engine {
     common_blocks_.clear();
     update_scratch_ = 0;
     for (const ParameterBlock& block : blocks) {
-      (block.scope == Scope::all_centres ? common_blocks_ : blocks_[block.centre_type]).push_back(block);
+      (block.scope == Scope::all_centres ? common_blocks_ : blocks_[block.centre_type])
+          .push_back(block);
       update_scratch_ = std::max(update_scratch_, block.scratch_size());
     }
     state_ = AlignedFloats(state);
@@ -309,18 +310,22 @@ class CpuEngine final : public Engine {
       squares += touched.gradient_squares;
     }
     ClipState state = clip_state();
-    const UpdateArrays arrays{parameters_.data(), gradient_.data(), state_.data(),
-                        clip_factor(float(std::sqrt(squares)), settings, state)};
+    const UpdateArrays arrays{
+        parameters_.data(), gradient_.data(),
+        state_.data(),      clip_factor(float(std::sqrt(squares)), settings, state),
+        touched_.data(),    shape_.types};
     std::memcpy(state_.data(), &state, sizeof state);
     if (arrays.clip == 0) {
       return;
     }
     const auto update_if_due = [&](const ParameterBlock& block) {
-      if (block.is_due(touched_.data(), shape_.types)) {
+      if (arrays.is_due(block)) {
         kernels_.update(block, settings, arrays, own_worker().scratch(update_scratch_));
       }
     };
-    for_each_centre([&](const Touched& touched) { std::ranges::for_each(blocks_[touched.centre], update_if_due); });
+    for_each_centre([&](const Touched& touched) {
+      std::ranges::for_each(blocks_[touched.centre], update_if_due);
+    });
     on_busy_threads(common_blocks_, update_if_due);
   }
 
@@ -336,7 +341,7 @@ class CpuEngine final : public Engine {
   bool all_transposed_ = false;
 
   std::vector<std::vector<ParameterBlock>> blocks_;  // by centre type
-  std::vector<ParameterBlock> common_blocks_;  // of Scope::all_centres
+  std::vector<ParameterBlock> common_blocks_;        // of Scope::all_centres
   int update_scratch_ = 0;
   AlignedFloats state_, gradient_;
   std::vector<std::uint8_t> touched_;  // [t][u]

@@ -148,9 +148,9 @@ class CudaEngine final : public Engine {
                   handover_.reserve(1, stream_),
                   scratch_.reserve(std::size_t(scratch_floats) * launch_.update_blocks, stream_),
                   scratch_floats};
- for (const ParameterBlock& block : blocks) {
- ++optimizer_.blocks_of_scope[int(block.scope)];
-}
+    for (const ParameterBlock& block : blocks) {
+      ++optimizer_.blocks_of_scope[int(block.scope)];
+    }
   }
 
   std::vector<float> optimizer_state() override { return state_.download(state_size_, stream_); }
@@ -315,7 +315,7 @@ class CudaEngine final : public Engine {
 
   DeviceArray<ParameterBlock> blocks_;
   DeviceArray<float> gradient_, state_, scratch_;
-  DeviceArray<int> touched_;
+  DeviceArray<std::uint8_t> touched_;
   DeviceArray<UpdateHandover> handover_;
   std::size_t state_size_ = 0;
 

@@ -86,7 +86,7 @@ void FramePreparer::find_sorted_pairs(const Frame& frame, PreparedFrame& prepare
   for (const int t : prepared.types) {
     reach = std::max(reach, cutoffs_[t * types_ + t].radial);
   }
-  std::vector<Pair> found = find_pairs(frame, reach, file_of(frame));
+  const std::vector<Pair> found = find_pairs(frame, reach, file_of(frame));
   if (found.size() > std::size_t(std::numeric_limits<int>::max() / 4)) {
     frame.header_place(file_of(frame)).fail("the frame has more than the limit of 2^29 pairs");
   }
@@ -96,22 +96,27 @@ void FramePreparer::find_sorted_pairs(const Frame& frame, PreparedFrame& prepare
     sorted_index[prepared.input_index[atom]] = atom;
     type[prepared.input_index[atom]] = prepared.type_of(atom);
   }
-  // Without branches: each pair is written to both lists, and only one of them grows.
-  std::vector<Pair>& pairs = prepared.pairs;
-  pairs.resize(found.size());
-  std::size_t angular = 0;
-  std::size_t radial_only = 0;
-  for (const Pair pair : found) {
+  // Without branches: each pair's number goes to both lists, and at most one of them grows.
+  std::vector<int> angular(found.size());
+  std::vector<int> radial_only(found.size());
+  std::size_t angular_count = 0;
+  std::size_t radial_count = 0;
+  for (std::size_t p = 0; p < found.size(); ++p) {
+    const Pair& pair = found[p];
     const PairCutoffs cutoff = cutoffs_[type[pair.i] * types_ + type[pair.j]];
     const float squared = dot(pair.d, pair.d);
-    const bool is_angular = squared < cutoff.angular * cutoff.angular;
-    pairs[angular] = found[radial_only] = {sorted_index[pair.i], sorted_index[pair.j], pair.d};
-    angular += std::size_t(is_angular);
-    radial_only += std::size_t(!is_angular) & std::size_t(squared < cutoff.radial * cutoff.radial);
+    const auto is_angular = std::size_t(squared < cutoff.angular * cutoff.angular);
+    angular[angular_count] = radial_only[radial_count] = int(p);
+    angular_count += is_angular;
+    radial_count += std::size_t(squared < cutoff.radial * cutoff.radial) - is_angular;
   }
-  std::copy_n(found.data(), radial_only, pairs.data() + angular);
-  pairs.resize(angular + radial_only);
-  prepared.angular_pairs = angular;
+  std::copy_n(radial_only.begin(), radial_count, angular.begin() + std::ptrdiff_t(angular_count));
+  prepared.angular_pairs = angular_count;
+  prepared.pairs.resize(angular_count + radial_count);
+  for (std::size_t p = 0; p < prepared.pairs.size(); ++p) {
+    const Pair& pair = found[angular[p]];
+    prepared.pairs[p] = {sorted_index[pair.i], sorted_index[pair.j], pair.d};
+  }
 }
 
 void FramePreparer::add_fixed_terms(PreparedFrame& prepared) const {

@@ -60,8 +60,7 @@ ParentErrors judge_parent(const World& world, const Device& device, const Model&
   predict_frames(
       world, device, model, frames, files, [&](const Frame& frame, const Prediction& prediction) {
         errors.energy_residuals.push_back(frame.energy - prediction.energy);
-        if (frame.source == Source::replay ||
-            (frame.element_set() & ~parent_elements).any()) {
+        if (frame.source == Source::replay || (frame.element_set() & ~parent_elements).any()) {
           return;
         }
         for (int i = 0; i < 3 * frame.atoms(); ++i) {

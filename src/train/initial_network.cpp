@@ -16,7 +16,9 @@ struct InputStatistics {
 InputStatistics measure_inputs(const World& world, FrameStore& store, FrameSpan training,
                                const Architecture& architecture) {
   const std::size_t width = architecture.shape().descriptors;
-  const auto filled = [&](double value) { return std::vector(architecture.types() * width, value); };
+  const auto filled = [&](double value) {
+    return std::vector(architecture.types() * width, value);
+  };
   InputStatistics statistics{filled(0), filled(0), filled(INFINITY), filled(-INFINITY)};
   store.for_each_inputs(training, [&](const Frame& frame, const std::vector<float>& inputs) {
     std::vector<int> types;
@@ -105,7 +107,8 @@ void normalize_inputs(const World& world, FrameStore& store, FrameSpan training,
   for (int t = 0; t < network.shape.types; ++t) {
     std::vector<float> mean(width);
     for (int d = 0; d < width; ++d) {
-      mean[d] = float(statistics.sums[t * width + d] / std::max(1.0, statistics.atoms[t * width + d]));
+      mean[d] =
+          float(statistics.sums[t * width + d] / std::max(1.0, statistics.atoms[t * width + d]));
     }
     if (is_trained) {
       network.renormalize(t, mean.data(), model.scaler.data());

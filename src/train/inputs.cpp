@@ -206,9 +206,8 @@ Frames read_frames(const World& world, const Settings& settings, double memory) 
   frames.elements = choose_elements(settings, frames.trained_elements);
   xyz.elements = element_set(frames.elements);
   xyz.elements_origin = "any training frame, so the model cannot predict it";
-  std::erase_if(frames.held_back, [&](const Frame& frame) {
-    return (frame.element_set() & ~xyz.elements).any();
-  });
+  std::erase_if(frames.held_back,
+                [&](const Frame& frame) { return (frame.element_set() & ~xyz.elements).any(); });
   if (!options.test_xyz.empty()) {
     frames.test = read(Source::test);
   }

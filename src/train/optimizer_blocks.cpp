@@ -1,16 +1,14 @@
 #include "src/train/optimizer_blocks.hpp"
 
-#include <algorithm>
-
-#include "src/base/tune.hpp"
+#include <utility>
 
 namespace nep {
 namespace {
 
 // Of the learning rate, when types share their steps: each parameter's own step is then a small
 // correction to those that it takes with others.
-const float own_rate_when_sharing = tune("own", 0.2F);
-const float shared_rate = tune("shared", 0.5F);
+constexpr float own_rate_when_sharing = 0.2F;
+constexpr float shared_rate = 0.5F;
 
 class LayoutBuilder {
  public:
@@ -32,7 +30,7 @@ class LayoutBuilder {
         add_shared(c(t, 0), e.basis, e.functions, e.size(), Scope::centre, t);
       });
     }
-    for (int u = 0; sharing_ && u < shape_.types && tune("sn", 1); ++u) {
+    for (int u = 0; sharing_ && u < shape_.types; ++u) {
       for_each_expansion([&](const Expansion& e, auto c) {
         add_shared(c(0, u), e.basis, e.functions, shape_.type_size(), Scope::all_centres, u);
       });
@@ -72,7 +70,8 @@ class LayoutBuilder {
 
   void add_own_blocks(int t) {
     const bool few_types = shape_.types <= most_types_in_one_matrix;
-    const bool rotated = soap_ && (few_types || !sharing_ || tune("ownrot", 0));
+    // With many types the shared steps carry the rotation, and the own ones stay cheap.
+    const bool rotated = soap_ && (few_types || !sharing_);
     const float rate = sharing_ ? own_rate_when_sharing : 1;
     const auto add_own = [&](int first, int rows, int columns, int u) {
       add({first, rows, columns, 1, 0, Scope::own, t, u, rotated, rate, 1});

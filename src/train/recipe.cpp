@@ -7,7 +7,6 @@
 
 #include "src/base/elements.hpp"
 #include "src/base/text.hpp"
-#include "src/base/tune.hpp"
 
 namespace nep {
 namespace {
@@ -17,31 +16,37 @@ constexpr std::array scheduler_names{"linear", "cosine", "plateau", "step"};
 
 // The atoms in a step: few, since steps count for more than their size, but enough to outweigh the
 // update, whose cost grows with the types.
-double usual_step_atoms(const DataSize& data) {
-  return std::max({120.0, tune("pertype", 10.0) * data.types, std::sqrt(double(data.atoms))});
+double usual_step_atoms(const ProblemSize& size) {
+  return std::max({100.0, 12.0 * size.types, std::sqrt(double(size.atoms))});
 }
 
-double frame_atoms(const DataSize& data) { return double(data.atoms) / double(data.frames); }
+double frame_atoms(const ProblemSize& size) { return double(size.atoms) / double(size.frames); }
 
-std::int64_t default_batch(const DataSize& data, int ranks) {
-  const auto frames = std::max(1LL, std::llround(tune("batch", usual_step_atoms(data) / frame_atoms(data))));
+std::int64_t default_batch(const ProblemSize& size, int ranks) {
+  const auto frames = std::max(1LL, std::llround(usual_step_atoms(size) / frame_atoms(size)));
   return (frames + ranks - 1) / ranks * ranks;
 }
 
-int default_epochs(const DataSize& data, int global_batch) {
-  constexpr double fewest_steps = 3000;
-  const double by_size = std::clamp(110 * std::pow(1e4 / double(data.atoms), 0.6), 20.0, 110.0);
-  const double steps_per_epoch = std::ceil(double(data.frames) / global_batch);
-  return int(tune("epochs", std::ceil(std::max(by_size, fewest_steps / steps_per_epoch))));
+// Larger sets need fewer passes. A longer basis is worse conditioned, and needs more.
+int default_epochs(const ProblemSize& size, int global_batch) {
+  constexpr double fewest_steps = 1500;
+  constexpr double default_basis = 7;
+  const double by_data = std::clamp(100 * std::pow(1e4 / double(size.atoms), 0.55), 20.0, 180.0);
+  const double by_model = std::clamp(size.basis / default_basis, 1.0, 2.0);
+  const double steps_per_epoch = std::ceil(double(size.frames) / global_batch);
+  // A batch above the usual one keeps a third of the usual steps, for up to 8 times the epochs.
+  const double by_batch =
+      std::clamp(global_batch * frame_atoms(size) / usual_step_atoms(size) / 3, 1.0, 8.0);
+  return int(std::ceil(std::max(by_data * by_model * by_batch, fewest_steps / steps_per_epoch)));
 }
 
-double default_rate(const DataSize& data, const Recipe& recipe) {
-  const double batch_gain = std::clamp(recipe.global_batch * frame_atoms(data) / usual_step_atoms(data), 1.0, 8.0);
+double default_rate(const ProblemSize& size, const Recipe& recipe) {
   const double usual = recipe.optimizer == Optimizer::soap ? 0.015 : 0.01;
-  return tune("lr", usual * (recipe.fine_tuning ? 0.2 : 1) * std::pow(batch_gain, 0.25));
+  const double batch_gain =
+      std::clamp(recipe.global_batch * frame_atoms(size) / usual_step_atoms(size), 1.0, 8.0);
+  const double rate = usual * (recipe.fine_tuning ? 0.2 : 1) * std::pow(batch_gain, 0.25);
+  return std::round(rate * 1e4) / 1e4;
 }
-
-double default_weight_decay(const Recipe& recipe) { return tune("wd", recipe.fine_tuning ? 0 : 0.01); }
 
 Scheduler read_scheduler(const NepIn& nep_in) {
   if (const KeywordLine* const line = nep_in.find("lr_scheduler")) {
@@ -73,13 +78,14 @@ bool read_weights(const NepIn& nep_in, const std::string& prefix, Stage& stage) 
   return given != nullptr;
 }
 
-void read_stages(const NepIn& nep_in, const DataSize& data, Recipe& recipe) {
+void read_stages(const NepIn& nep_in, const ProblemSize& size, Recipe& recipe) {
   Stage& first = recipe.stage1;
-  first.rate = nep_in.real("lr").value_or(nep_in.real("start_lr").value_or(default_rate(data, recipe)));
+  first.rate =
+      nep_in.real("lr").value_or(nep_in.real("start_lr").value_or(default_rate(size, recipe)));
   first.patience = nep_in.integer("scheduler_patience").value_or(15);
   first.factor = nep_in.real("scheduler_factor").value_or(0.7);
-  first.first_weights = {tune("le1", 1), 1, tune("lv1", 0.1)};
-  first.last_weights = {tune("le2", 30), 1, tune("lv2", 0.1)};
+  first.first_weights = {0.1, 1, 0.1};
+  first.last_weights = {5, 1, 0.1};
   if (nep_in.is_on("stage2")) {  // TorchNEP's two stages: forces first, then energies
     first.first_weights = first.last_weights = {0.01, 1, 0.01};
   }
@@ -130,7 +136,7 @@ void list_stage(const Recipe& recipe, const Stage& stage, const std::string& pre
 
 }  // namespace
 
-Recipe make_recipe(const NepIn& nep_in, const DataSize& data, int ranks,
+Recipe make_recipe(const NepIn& nep_in, const ProblemSize& size, int ranks,
                    const RecipeOverrides& overrides) {
   Recipe recipe;
   const KeywordLine* const optimizer = nep_in.find("optimizer");
@@ -144,18 +150,18 @@ Recipe make_recipe(const NepIn& nep_in, const DataSize& data, int ranks,
   // Where nearly every frame holds every element, sharing only holds the types back.
   recipe.types_share_steps =
       recipe.optimizer == Optimizer::soap && !recipe.fine_tuning &&
-      (data.types > most_types_in_one_matrix || data.types_in_a_frame < 0.6 * data.types);
+      (size.types > most_types_in_one_matrix || size.types_in_a_frame < 0.6 * size.types);
 
   const std::optional<int> batch =
       nep_in.dialect() == Dialect::gpumd ? std::nullopt : nep_in.integer("batch");
   recipe.global_batch = overrides.global_batch.value_or(int(
-      std::min(data.frames, batch ? std::int64_t(*batch) * ranks : default_batch(data, ranks))));
+      std::min(size.frames, batch ? std::int64_t(*batch) * ranks : default_batch(size, ranks))));
   recipe.epochs = overrides.epochs.value_or(
-      nep_in.integer("epoch").value_or(default_epochs(data, recipe.global_batch)));
+      nep_in.integer("epoch").value_or(default_epochs(size, recipe.global_batch)));
 
   recipe.scheduler = read_scheduler(nep_in);
   recipe.restarts = read_restarts(nep_in);
-  read_stages(nep_in, data, recipe);
+  read_stages(nep_in, size, recipe);
   recipe.stop_rate = nep_in.real("stop_lr").value_or(1e-6);
   recipe.early_stop = nep_in.integer("early_stop").value_or(0);
 
@@ -164,7 +170,7 @@ Recipe make_recipe(const NepIn& nep_in, const DataSize& data, int ranks,
   for (int i = 0; i < 3; ++i) {
     recipe.huber[i] = huber != nullptr ? huber->positive(i) : infinity;
   }
-  recipe.weight_decay = nep_in.real("weight_decay").value_or(default_weight_decay(recipe));
+  recipe.weight_decay = nep_in.real("weight_decay").value_or(recipe.fine_tuning ? 0 : 0.01);
   const double max_norm = nep_in.real("max_grad_norm").value_or(0);
   recipe.max_gradient_norm = max_norm > 0 ? max_norm : infinity;
   return recipe;

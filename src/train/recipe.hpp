@@ -59,10 +59,11 @@ struct Recipe {
   bool freeze_descriptor = false;
 };
 
-struct DataSize {
+struct ProblemSize {
   std::int64_t frames, atoms;
   int types;
   double types_in_a_frame;  // on average
+  double basis;             // the mean of the radial and the angular basis
 };
 
 // What the command line, or a checkpoint, fixes.
@@ -74,7 +75,7 @@ struct RecipeOverrides {
   bool freeze_descriptor = false;
 };
 
-Recipe make_recipe(const NepIn& nep_in, const DataSize& data, int ranks,
+Recipe make_recipe(const NepIn& nep_in, const ProblemSize& size, int ranks,
                    const RecipeOverrides& overrides);
 
 // Names and values, for the log and to tell whether a checkpoint belongs to this run.

@@ -2,25 +2,23 @@
 
 #include <algorithm>
 
-#include "src/base/tune.hpp"
-
 namespace nep {
 namespace {
 
-const double decay_fraction = tune("decay", 0.5);  // of the run, at its end
-const double warm_up_steps = tune("warm", 100);
+constexpr double decay_fraction = 0.5;  // of the run, at its end
+constexpr double warm_up_steps = 100;
 
 UpdateSettings fixed_update_settings(const Recipe& recipe) {
   UpdateSettings settings{};
   const bool soap = recipe.optimizer == Optimizer::soap;
   settings.weight_decay = float(recipe.weight_decay);
-  settings.momentum_decay = soap ? tune("b1", 0.95F) : 0.9F;
-  settings.variance_decay = soap ? tune("b2", 0.99F) : 0.999F;
-  settings.covariance_decay = tune("b3", 0.99F);
-  settings.covariance_interval = tune("covi", 1);
-  settings.refresh_interval = tune("every", 20);
+  settings.momentum_decay = soap ? 0.95F : 0.9F;
+  settings.variance_decay = soap ? 0.99F : 0.999F;
+  settings.covariance_decay = 0.99F;
+  settings.covariance_interval = 1;
+  settings.refresh_interval = 25;
   settings.max_norm = float(recipe.max_gradient_norm);
-  settings.max_norm_ratio = tune("clip", 2);
+  settings.max_norm_ratio = 1.25F;
   return settings;
 }
 
@@ -76,8 +74,7 @@ double Schedule::cosine(std::int64_t step) const {
 double Schedule::rate(std::int64_t step, const ScheduleState& state) const {
   double level = state.rate_factor;
   if (recipe_.scheduler == Scheduler::linear) {
-    static const double power = tune("power", 1);
-    level = std::pow(std::min(1.0, (1 - double(step) / steps_) / decay_fraction), power);
+    level = std::min(1.0, (1 - double(step) / steps_) / decay_fraction);
   } else if (recipe_.scheduler == Scheduler::cosine) {
     level = cosine(step);
   }

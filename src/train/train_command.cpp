@@ -144,8 +144,11 @@ class TrainCommand {
     if (earlier != nullptr && earlier->batch_keyword == batch_keyword()) {
       overrides.global_batch = earlier->global_batch;
     }
-    const DataSize size{std::int64_t(frames.training_counts.frames),
-                        std::int64_t(frames.training_counts.atoms), int(frames.elements.size()), frames.training_counts.elements / frames.training_counts.frames};
+    const ProblemSize size{
+        std::int64_t(frames.training_counts.frames), std::int64_t(frames.training_counts.atoms),
+        int(frames.elements.size()),
+        frames.training_counts.elements / frames.training_counts.frames,
+        (settings_.requested.radial.basis + settings_.requested.angular.basis) / 2.0};
     Recipe recipe;
     world_.agree([&] { recipe = make_recipe(settings_.nep_in, size, world_.size(), overrides); });
     return recipe;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "src/base/log.hpp"
-#include "src/base/tune.hpp"
 #include "src/data/file_shard.hpp"
 #include "src/engine/predictor.hpp"
 #include "src/model/nep_txt.hpp"
@@ -113,7 +112,7 @@ void TrainingRun::set_pace(const Frames& frames) {
     plan_.test_interval =
         std::min(int(std::ceil(2 * frames.test_counts.atoms / training.atoms)), recipe.epochs / 20);
   }
-  if (tune("FAST", 0)) plan_.test_interval = 100000;
+
   if (plan_.test_interval > 1) {
     log::info("The test errors in loss.out are renewed every {} epochs", plan_.test_interval);
   }
@@ -135,7 +134,8 @@ void TrainingRun::choose_model(const std::vector<int>& elements, bool compositio
   if (!settings_.parent) {
     plan_.separate_offsets = compositions_differ && architecture.neurons > 1;
     architecture.neurons -= plan_.separate_offsets ? 1 : 0;
-    model_.network = random_network(architecture.shape(), plan_.recipe.seed, plan_.recipe.types_share_steps);
+    model_.network =
+        random_network(architecture.shape(), plan_.recipe.seed, plan_.recipe.types_share_steps);
     model_.offsets.assign(architecture.types(), 0);
   } else {
     model_ = adapt_model(*settings_.parent, elements);

@@ -11,7 +11,7 @@ namespace nep {
 
 SplitKey SplitKey::of(const Frame& frame) {
   const ElementSet elements = frame.element_set();
-Random group{std::uint64_t(std::bit_width(unsigned(frame.atoms())))};
+  Random group{std::uint64_t(std::bit_width(unsigned(frame.atoms())))};
   for (int element = 1; element <= element_count; ++element) {
     if (elements[element]) {
       group.absorb(element);

@@ -91,7 +91,12 @@ class Resuming(ProgramTest):
 
     def test_a_checkpoint_of_format_1_resumes(self):
         stored = ROOT / "tests/data/checkpoint-1"
-        arguments = (stored / "nep.in", EXAMPLE / "train.xyz", "--resume", stored / "checkpoint.bin")
+        arguments = (
+            stored / "nep.in",
+            EXAMPLE / "train.xyz",
+            "--resume",
+            stored / "checkpoint.bin",
+        )
         self.assertIn("Resuming after", self.run_program("nep_train", *arguments))
         self.assertLess(self.rmse(), 0.2)
 
@@ -161,7 +166,9 @@ class Launching(ProgramTest):
     def test_a_stopped_rank_ends_the_job_and_is_named(self):
         for variable in ("NEP_DIST_TIMEOUT_MIN", "TORCHNEP_DIST_TIMEOUT_MIN"):
             folder = ("-o", variable)
-            process = self.start_training("epoch 1000000\n", *folder, ranks=3, env={variable: "0.06"})
+            process = self.start_training(
+                "epoch 1000000\n", *folder, ranks=3, env={variable: "0.06"}
+            )
             self.wait_until((self.folder / variable / "element_pairs.tsv").exists, process)
             os.kill(rank_processes(process)[1], signal.SIGSTOP)
             self.assert_one_error(self.finish(process, 3), "timed out", "no sign of rank 1 on")

@@ -247,7 +247,9 @@ class NepIn(InputTest):
     def test_model_keywords(self):
         self.assertEqual(self.header("other/unused_element.in")["nep4"], ["2", "Pb", "Te"])
         self.assertIn("no training frame holds Se", self.output)
-        self.assertEqual(self.header("other/per_type_cutoff.in")["cutoff"][:4], ["6", "4", "5", "3.6"])
+        self.assertEqual(
+            self.header("other/per_type_cutoff.in")["cutoff"][:4], ["6", "4", "5", "3.6"]
+        )
         self.assertEqual(self.header("other/zbl_typewise.in")["zbl"], ["1.25", "2.5", "0.7"])
         case = CASES / "nep_in/other/cutoff_from_nep_txt.in"
         output = self.train_on(CASES / "clean.xyz", case, status=1)

@@ -43,7 +43,7 @@ struct ScheduleRun {
 
   explicit ScheduleRun(const std::string& nep_in)
       : recipe(make_recipe(NepIn(scratch_file("batch 10\nepoch 400\n" + nep_in), {}),
-                           {100, 1000, 1, 1}, 1, {})),
+                           {100, 1000, 1, 1, 7}, 1, {})),
         schedule(recipe, {100, 1000, 100, 100, 100}, 10),
         state(schedule.start({1, 1, 1})) {}
 
