@@ -28,5 +28,7 @@ set(NEP_CUDA_KERNEL_SOURCES ${cuda_kernels} PARENT_SCOPE)
 if(NEP_HAS_CUDA)
   add_library(nep_cuda_kernels STATIC ${cuda_kernels})
   target_link_libraries(nep_cuda_kernels PRIVATE nep_options PUBLIC CUDA::cudart_static)
-  target_compile_options(nep_cuda_kernels PRIVATE -std=c++20 -lineinfo)
+  # CMake before 3.25.2 cannot ask nvcc for C++20.
+  set_target_properties(nep_cuda_kernels PROPERTIES CUDA_STANDARD 17 UNITY_BUILD OFF)
+  target_compile_options(nep_cuda_kernels PRIVATE -lineinfo ${NEP_CUDA_TARGETS})
 endif()

@@ -18,16 +18,19 @@ endif()
 
 if(NEP_HAS_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # Newer GPUs compile the last one's PTX. CUDA 13 dropped the V100.
-    set(architectures 80-real 89-real 90)
-    if(CUDAToolkit_VERSION_MAJOR LESS 13)
-      list(PREPEND architectures 70-real)
-    endif()
-    set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPUs to compile for")
+    set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "GPUs to compile for; OFF takes the usual ones")
   endif()
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "")
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    # All from one PTX, which is far quicker to build, and which newer GPUs compile when they start.
+    # CUDA 13 dropped the V100.
+    set(NEP_CUDA_TARGETS -arch=compute_80 -code=sm_80,sm_89,sm_90,compute_80)
+    if(CUDAToolkit_VERSION_MAJOR LESS 13)
+      set(NEP_CUDA_TARGETS -arch=compute_70 -code=sm_70,sm_80,sm_89,sm_90,compute_70)
+    endif()
+  endif()
   add_library(NCCL::nccl UNKNOWN IMPORTED)
   set_target_properties(NCCL::nccl PROPERTIES
     IMPORTED_LOCATION ${NCCL_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR})

@@ -35,3 +35,7 @@ foreach(script ${program_tests})
     SKIP_RETURN_CODE 77 TIMEOUT 900
     ENVIRONMENT "NEP_BUILD=${PROJECT_BINARY_DIR};NEP_MPIRUN=${MPIEXEC_EXECUTABLE}")
 endforeach()
+
+# scripts/fuzz links this with libFuzzer. It is compiled here so that it stays in step.
+add_library(nep_fuzz_entry OBJECT fuzz/readers.cpp)
+target_link_libraries(nep_fuzz_entry PRIVATE nep_core ZLIB::ZLIB)

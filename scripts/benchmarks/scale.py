@@ -1,4 +1,4 @@
-"""One epoch and a prediction on four ranks, for 100,000 and 1,000,000 generated frames of 32 atoms."""
+"""One epoch and a prediction on four ranks, for up to a million generated frames of 32 atoms."""
 
 import argparse
 import shutil
@@ -17,7 +17,7 @@ def main() -> None:
     args = parser.parse_args()
 
     example = programs.ROOT / "examples"
-    nep_in = (example / "nep.in").read_text() + "epoch 1\n"
+    nep_in = "type 2 Si C\ncutoff 4 2.6\nepoch 1\n"
     rows: list[list[object]] = []
     for count in args.frames:
         work = args.work / f"scale-{count}"

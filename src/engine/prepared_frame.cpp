@@ -64,6 +64,14 @@ PreparedFrame FramePreparer::operator()(const Frame& frame) const {
   return prepared;
 }
 
+PreparedFrame FramePreparer::without_pairs(const Frame& frame) const {
+  PreparedFrame prepared;
+  sort_atoms(frame, prepared);
+  add_fixed_terms(prepared);
+  set_labels(frame, prepared);
+  return prepared;
+}
+
 void FramePreparer::sort_atoms(const Frame& frame, PreparedFrame& prepared) const {
   std::array<int, element_count> next{};  // counts at first, then where each type's atoms go
   for (const int element : frame.elements) {

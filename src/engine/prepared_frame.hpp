@@ -56,6 +56,8 @@ class FramePreparer {
                 std::vector<std::string> files, ForceWeighting weighting = {});
 
   PreparedFrame operator()(const Frame& frame) const;
+  // Only the labels, less the offsets but not less ZBL.
+  PreparedFrame without_pairs(const Frame& frame) const;
   const std::string& file_of(const Frame& frame) const { return files_.at(int(frame.source)); }
 
  private:

@@ -6,22 +6,13 @@
 #include "src/engine/predictor.hpp"
 
 namespace nep {
-namespace {
 
-std::vector<int> indices_of(FrameSpan span) {
-  std::vector<int> indices(span.count);
-  std::iota(indices.begin(), indices.end(), span.first);
-  return indices;
-}
-
-LossSums sum_of(const std::vector<LossSums>& parts, LossSums total = {}) {
+LossSums sum_of(const std::vector<LossSums>& parts, LossSums total) {
   for (const LossSums& part : parts) {
     total += part;
   }
   return total;
 }
-
-}  // namespace
 
 FrameStore::FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame> frames,
                        int resident, std::int64_t window_atoms)
@@ -33,7 +24,9 @@ FrameStore::FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame
   for_each_part(
       resident, window_atoms_, [&](std::size_t i) { return frames_[i].atoms(); },
       [&](std::size_t first, std::size_t count) {
-        load(indices_of({int(first), int(count)}));
+        std::vector<int> part(count);
+        std::iota(part.begin(), part.end(), int(first));
+        load(part);
       });
 }
 
@@ -107,13 +100,10 @@ std::vector<LossSums> FrameStore::evaluate(std::span<const int> frames, const Lo
   return all;
 }
 
-LossSums FrameStore::evaluate(FrameSpan span, const LossSettings& loss) {
-  return sum_of(evaluate(indices_of(span), loss));
-}
-
 void FrameStore::for_each_inputs(
-    FrameSpan span, const std::function<void(const Frame&, const std::vector<float>&)>& visit) {
-  in_parts(indices_of(span), [&](std::span<const int> part, std::span<const int> numbers) {
+    std::span<const int> frames,
+    const std::function<void(const Frame&, const std::vector<float>&)>& visit) {
+  in_parts(frames, [&](std::span<const int> part, std::span<const int> numbers) {
     const std::vector<Prediction> predictions = engine_.predict(numbers, true);
     for (std::size_t i = 0; i < part.size(); ++i) {
       visit(frames_[part[i]], predictions[i].descriptors);

@@ -6,10 +6,7 @@
 
 namespace nep {
 
-// Consecutive frames of a FrameStore.
-struct FrameSpan {
-  int first = 0, count = 0;
-};
+LossSums sum_of(const std::vector<LossSums>& parts, LossSums total = {});
 
 // One rank's frames, in front of a back end. The first frames stay loaded, with their pairs and
 // moments. The others are rebuilt whenever they are needed, which gives the same numbers.
@@ -27,10 +24,9 @@ class FrameStore {
   LossSums train(std::vector<Step> steps);
   // One entry for each frame.
   std::vector<LossSums> evaluate(std::span<const int> frames, const LossSettings& loss);
-  LossSums evaluate(FrameSpan span, const LossSettings& loss);
 
   // Calls visit(frame, its atoms' network inputs in order of type).
-  void for_each_inputs(FrameSpan span,
+  void for_each_inputs(std::span<const int> frames,
                        const std::function<void(const Frame&, const std::vector<float>&)>& visit);
 
  private:

@@ -13,7 +13,7 @@ struct InputStatistics {
   std::vector<double> atoms, sums, low, high;
 };
 
-InputStatistics measure_inputs(const World& world, FrameStore& store, FrameSpan training,
+InputStatistics measure_inputs(const World& world, FrameStore& store, std::span<const int> training,
                                const Architecture& architecture) {
   const std::size_t width = architecture.shape().descriptors;
   const auto filled = [&](double value) {
@@ -92,8 +92,8 @@ Network random_network(const Shape& shape, std::uint64_t seed, bool types_alike)
   return network;
 }
 
-void normalize_inputs(const World& world, FrameStore& store, FrameSpan training, bool is_trained,
-                      Model& model) {
+void normalize_inputs(const World& world, FrameStore& store, std::span<const int> training,
+                      bool is_trained, Model& model) {
   Network& network = model.network;
   const int width = network.shape.descriptors;
   Network plain(network.shape);
@@ -107,8 +107,15 @@ void normalize_inputs(const World& world, FrameStore& store, FrameSpan training,
   for (int t = 0; t < network.shape.types; ++t) {
     std::vector<float> mean(width);
     for (int d = 0; d < width; ++d) {
-      mean[d] =
-          float(statistics.sums[t * width + d] / std::max(1.0, statistics.atoms[t * width + d]));
+      double sum = 0;
+      double atoms = 0;
+      for (int other = 0; other < network.shape.types;
+           ++other) {  // all stand in for a missing type
+        const bool counts = other == t || statistics.atoms[t * width] == 0;
+        sum += counts ? statistics.sums[other * width + d] : 0;
+        atoms += counts ? statistics.atoms[other * width + d] : 0;
+      }
+      mean[d] = float(sum / atoms);
     }
     if (is_trained) {
       network.renormalize(t, mean.data(), model.scaler.data());

@@ -11,8 +11,8 @@ Network random_network(const Shape& shape, std::uint64_t seed, bool types_alike)
 
 // Centres each type's inputs on its training atoms. A model without a scaler gets one from the
 // descriptors' spread. One that is already trained keeps its predictions.
-void normalize_inputs(const World& world, FrameStore& store, FrameSpan training, bool is_trained,
-                      Model& model);
+void normalize_inputs(const World& world, FrameStore& store, std::span<const int> training,
+                      bool is_trained, Model& model);
 
 // Gives each pair of types that `is_unseen` marks, as [t * types + u], the mean c of the centre
 // type's other pairs.

@@ -34,7 +34,7 @@ std::vector<Lanes::Seat> Lanes::deal(const std::vector<int>& atoms) const {
   }
   std::vector<std::int64_t> by_size(atoms.size());
   std::iota(by_size.begin(), by_size.end(), 0);
-  std::ranges::stable_sort(by_size, std::greater(), [&](std::int64_t i) { return atoms[i]; });
+  std::ranges::sort(by_size, {}, [&](std::int64_t i) { return std::pair(-atoms[i], i); });
   std::vector<Seat> seats(atoms.size());
   for (std::int64_t place = 0; place < frames_; ++place) {
     const Seat first = first_seat[lane_of(place)];

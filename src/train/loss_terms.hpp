@@ -14,11 +14,13 @@ struct LabelCounts {
   double frames = 0, atoms = 0;
   double energies = 0, virials = 0;  // frames with that label
   double energy_weights = 0;
+  double atom_weights = 0;
   double elements = 0;  // the number in each frame, summed
 
   void add(const Frame& frame) {
     frames += 1;
     atoms += frame.atoms();
+    atom_weights += double(frame.weight) * frame.weight * frame.atoms();
     elements += double(frame.element_set().count());
     energies += frame.has_energy && frame.energy_weight > 0 ? 1 : 0;
     virials += frame.has_virial ? 1 : 0;

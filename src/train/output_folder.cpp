@@ -81,6 +81,10 @@ OutputFolder::~OutputFolder() {
 bool OutputFolder::is_input(const fs::path& file) const {
   return std::ranges::any_of(inputs_, [&](const fs::path& input) {
     std::error_code absent;
+    if (fs::is_symlink(file, absent)) {  // a link to an input may be replaced, unless it was named
+      return !input.empty() && file.filename() == input.filename() &&
+             fs::equivalent(path_, fs::absolute(input).parent_path(), absent);
+    }
     return fs::equivalent(file, input, absent);
   });
 }
@@ -147,7 +151,12 @@ void OutputFolder::move_earlier_results_aside() const {
     const fs::path aside = path_ / fmt::format("earlier-{}", number);
     fs::create_directory(aside);
     for (const fs::path& file : results) {
-      fs::rename(file, aside / file.filename());
+      if (fs::is_symlink(file)) {  // its target is relative to the folder
+        fs::create_symlink(".." / fs::read_symlink(file), aside / file.filename());
+        fs::remove(file);
+      } else {
+        fs::rename(file, aside / file.filename());
+      }
     }
     log::info("Moved the earlier results to {}", aside.string());
   });

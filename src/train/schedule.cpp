@@ -100,10 +100,11 @@ Step Schedule::step(std::int64_t step, const ScheduleState& state) const {
     loss[i] = {float(weight * steps_per_epoch_ / terms[i]), float(recipe_.huber[i])};
     all_weights += weight;
   }
+  const double mean_frame_weight = training_.atom_weights / training_.atoms;
   Step result{{},
               {loss[0], loss[1], loss[2], float(recipe_.shear * recipe_.shear)},
               update_,
-              float(all_weights * steps_per_epoch_ / training_.atoms)};
+              float(all_weights * mean_frame_weight * steps_per_epoch_ / training_.atoms)};
   result.update.rate = float(rate(step, state));
   return result;
 }

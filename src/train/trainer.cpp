@@ -1,7 +1,6 @@
 #include "src/train/trainer.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "src/base/log.hpp"
@@ -40,13 +39,26 @@ Trainer::Trainer(const World& world, FrameStore& store, const TrainingPlan& plan
   restore(state());
 }
 
+// The losses of a network that predicts nothing, over the whole training set.
+Triple Trainer::label_losses() const {
+  const LossSettings settings = schedule_.step(0, {}).loss;
+  const std::array<double, virial_size> no_virial{};
+  LossSums sums{};
+  for (const int i : plan_.training.frames) {
+    const PreparedFrame frame = store_.preparer().without_pairs(store_.frame(i));
+    frame_loss(0, no_virial.data(), frame.atoms(), frame.label, settings, sums);
+    for (const ForceLabel& label : frame.force_labels) {
+      force_loss({}, label, settings, sums);
+    }
+  }
+  return plan_.training.counts.mean_losses(world_.sum_of(sums));
+}
+
 void Trainer::start() {
-  // A network that predicts nothing sets the scale of the labels.
-  store_.engine().set_network(Network(network_.shape));
-  const Triple of_labels = plan_.training.counts.mean_losses(evaluate(plan_.training));
+  const Triple of_labels = label_losses();
   store_.engine().set_network(network_);
-  const LossSums initial = evaluate(plan_.training);
-  const Triple of_network = plan_.training.counts.mean_losses(initial);
+  const LossSums initial = evaluate(plan_.sample);
+  const Triple of_network = plan_.sample.counts.mean_losses(initial);
   for (int i = 0; i < 3; ++i) {
     checkpoint_.untrained_losses[i] = std::max(of_labels[i], of_network[i]);
   }
@@ -109,7 +121,7 @@ bool Trainer::advance() {
   atom_steps_ += plan_.training.counts.atoms * double(count) / double(lanes_.steps_per_epoch());
   state.epoch_sums += sums;
   state.step_in_epoch += count;
-  if (!is_sane(state.epoch_sums) || store_.engine().clip_state().failed_steps > 0) {
+  if (!is_sane(state.epoch_sums, plan_.training) || store_.engine().clip_state().failed_steps > 0) {
     roll_back();
     return false;
   }
@@ -121,11 +133,12 @@ bool Trainer::advance() {
 }
 
 // Part of an epoch is judged as if the rest had no errors: it may have met the worst frames first.
-bool Trainer::is_sane(const LossSums& sums) const {
+bool Trainer::is_sane(const LossSums& sums, const FrameSet& set) const {
   const ScheduleState& now = state().schedule;
-  const double loss = schedule_.total(plan_.training.counts.mean_losses(sums), now);
+  const double loss = schedule_.total(set.counts.mean_losses(sums), now);
   const double untrained = schedule_.total(checkpoint_.untrained_losses, now);
-  return loss <= std::clamp(100 * state().lowest_training_loss, untrained, 10 * untrained) + 1e-2;
+  return loss <=
+         std::clamp(100 * state().lowest_training_loss, untrained / 10, 10 * untrained) + 1e-2;
 }
 
 void Trainer::roll_back() {
@@ -150,8 +163,7 @@ void Trainer::give_up() {
     std::ranges::stable_sort(suspects, std::greater(), &Suspect::loss);
     suspects.resize(std::min(suspects.size(), frames_named));
   };
-  std::vector<int> frames(plan_.training.span.count);
-  std::iota(frames.begin(), frames.end(), 0);
+  const std::vector<int>& frames = plan_.training.frames;
   const std::vector<LossSums> sums = store_.evaluate(frames, schedule_.step(0, {}).loss);
   std::vector<Suspect> suspects;
   for (const int i : frames) {
@@ -175,7 +187,7 @@ void Trainer::give_up() {
 
 LossSums Trainer::evaluate(const FrameSet& set) {
   return times_.time("evaluation", [&] {
-    return world_.sum_of(store_.evaluate(set.span, schedule_.step(0, {}).loss));
+    return world_.sum_of(sum_of(store_.evaluate(set.frames, schedule_.step(0, {}).loss)));
   });
 }
 
@@ -235,11 +247,7 @@ void Trainer::update_average() {
 // An epoch's loss does not show what its last steps did, so the next batch is tried too.
 void Trainer::keep_if_good() {
   const Step step = next_step();
-  LossSums sums{};
-  for (const LossSums& of_frame : store_.evaluate(step.frames, step.loss)) {
-    sums += of_frame;
-  }
-  if (is_sane(world_.sum_of(sums))) {
+  if (is_sane(world_.sum_of(sum_of(store_.evaluate(step.frames, step.loss))), plan_.training)) {
     checkpoint_.last_good = checkpoint().state;
   }
 }
@@ -262,11 +270,11 @@ Network Trainer::finished_network(const std::vector<float>& parameters) {
   network.parameters = parameters;
   share_coefficients(plan_.is_unseen, network);
   store_.engine().set_network(network);
-  const LossSums sums = evaluate(plan_.training);
-  if (!is_sane(sums)) {
+  const LossSums sums = evaluate(plan_.sample);
+  if (!is_sane(sums, plan_.sample)) {
     give_up();
   }
-  const double weights = plan_.training.counts.energy_weights;
+  const double weights = plan_.sample.counts.energy_weights;
   for (int t = 0; t < network.shape.types && weights > 0; ++t) {
     network.parameters[network.shape.energy_offset(t)] -= float(sums.energy_bias / weights);
   }
@@ -277,9 +285,9 @@ void Trainer::record_final(const Network& network) {
   TrainState& state = checkpoint_.state;
   EpochRecord& record = state.epochs.back();
   store_.engine().set_network(network);
-  LossSums sums = evaluate(plan_.training);
-  record.training_rmse = plan_.training.counts.rmse(sums);
-  const FrameSet& monitored = plan_.test.exists() ? plan_.test : plan_.training;
+  LossSums sums = evaluate(plan_.sample);
+  record.training_rmse = plan_.sample.counts.rmse(sums);
+  const FrameSet& monitored = plan_.test.exists() ? plan_.test : plan_.sample;
   if (plan_.test.exists()) {
     sums = evaluate(plan_.test);
     record.test_rmse = plan_.test.counts.rmse(sums);

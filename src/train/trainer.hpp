@@ -11,7 +11,7 @@ namespace nep {
 
 // One rank's part of a set, and the counts of all of it.
 struct FrameSet {
-  FrameSpan span;
+  std::vector<int> frames;  // in the FrameStore
   LabelCounts counts;
 
   bool exists() const { return counts.frames > 0; }
@@ -20,6 +20,8 @@ struct FrameSet {
 struct TrainingPlan {
   Recipe recipe;
   FrameSet training, test;
+  // Stands for the training set where a pass over all of a large one would not pay.
+  FrameSet sample;
   bool test_is_validation = false;  // split off the training file, and so free to steer the rate
   bool separate_offsets = false;    // whether the types may have different energy offsets
   int test_interval = 1;            // epochs
@@ -51,12 +53,13 @@ class Trainer {
   void record_final(const Network& network);
 
  private:
+  Triple label_losses() const;
   void start();
   void restore(const TrainState& state);
   std::int64_t step_number() const;
   Step next_step(std::int64_t ahead = 0);
   LossSums evaluate(const FrameSet& set);
-  bool is_sane(const LossSums& sums) const;
+  bool is_sane(const LossSums& sums, const FrameSet& set) const;
   void roll_back();
   [[noreturn]] void give_up();
   void end_epoch();

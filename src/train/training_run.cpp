@@ -1,8 +1,10 @@
 #include "src/train/training_run.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "src/base/log.hpp"
+#include "src/base/random.hpp"
 #include "src/data/file_shard.hpp"
 #include "src/engine/predictor.hpp"
 #include "src/model/nep_txt.hpp"
@@ -20,10 +22,9 @@ TrainingRun::TrainingRun(const World& world, const Device& device, const Setting
   plan_.training.counts = frames.training_counts;
   plan_.test.counts = frames.test_counts;
   std::vector<Frame> own = deal(std::move(frames.training));
-  plan_.training.span = {0, int(own.size())};
-  plan_.test.span = {int(own.size()), int(frames.test.size())};
+  number_frames(own, frames.test.size());
   std::ranges::move(frames.test, std::back_inserter(own));
-  const std::span<const Frame> training = std::span(own).first(plan_.training.span.count);
+  const std::span<const Frame> training = std::span(own).first(plan_.training.frames.size());
   set_pace(frames);
 
   Architecture& architecture = model_.architecture;
@@ -70,6 +71,8 @@ std::vector<Frame> TrainingRun::deal(std::vector<Frame> training) const {
   };
   std::vector<std::int64_t> keys;
   std::vector<int> atoms;
+  keys.reserve(std::size_t(plan_.training.counts.frames));
+  atoms.reserve(keys.capacity());
   for (const Source source : {Source::training, Source::replay}) {
     std::vector<std::int64_t> own_keys;
     std::vector<int> own_atoms;
@@ -99,6 +102,24 @@ std::vector<Frame> TrainingRun::deal(std::vector<Frame> training) const {
     }
   }
   return arrived;
+}
+
+void TrainingRun::number_frames(const std::vector<Frame>& training, std::size_t test_frames) {
+  constexpr double sample_atoms = 5e5;
+  constexpr double fewest_sample_frames = 1000;
+  const LabelCounts& all = plan_.training.counts;
+  const auto stride = std::uint64_t(
+      std::max(1.0, std::min(all.atoms / sample_atoms, all.frames / fewest_sample_frames)));
+  for (int i = 0; i < int(training.size()); ++i) {
+    plan_.training.frames.push_back(i);
+    if (mix_bits(training[i].number) % stride == 0) {
+      plan_.sample.frames.push_back(i);
+      plan_.sample.counts.add(training[i]);
+    }
+  }
+  plan_.sample.counts = world_.sum_of(plan_.sample.counts);
+  plan_.test.frames.resize(test_frames);
+  std::iota(plan_.test.frames.begin(), plan_.test.frames.end(), int(training.size()));
 }
 
 void TrainingRun::set_pace(const Frames& frames) {
@@ -234,7 +255,7 @@ void TrainingRun::start_network(const Checkpoint& earlier) {
     model_.scaler = earlier.scaler;
     return;
   }
-  normalize_inputs(world_, *store_, plan_.training.span, settings_.parent.has_value(), model_);
+  normalize_inputs(world_, *store_, plan_.sample.frames, settings_.parent.has_value(), model_);
   if (settings_.nep_in.is_on("import_q_scaler") && !settings_.parent) {
     world_.agree([&] {
       const std::string path = settings_.nep_in.beside("nep.txt");
@@ -252,7 +273,7 @@ void TrainingRun::check_gpu_gradient() {
   Step step = Schedule(plan_.recipe, plan_.training.counts, 1).step(0, {});
   step.update.rate = 0;
   std::vector<PreparedFrame> prepared;
-  for (int i = 0; i < std::min(most_frames, plan_.training.span.count); ++i) {
+  for (int i = 0; i < std::min(most_frames, int(plan_.training.frames.size())); ++i) {
     step.frames.push_back(i);
     prepared.push_back(store_->preparer()(store_->frame(i)));
   }

@@ -29,6 +29,7 @@ class TrainingRun {
 
  private:
   std::vector<Frame> deal(std::vector<Frame> training) const;
+  void number_frames(const std::vector<Frame>& training, std::size_t test_frames);
   void choose_model(const std::vector<int>& elements, bool compositions_differ);
   void fit_offsets(std::span<const Frame> training, const OffsetFit& fit);
   void shift_replayed_energies(std::span<Frame> frames,

@@ -156,6 +156,13 @@ class EarlierResults(ProgramTest):
         output = self.run_program("nep_predict", "-o", ".", status=1)
         self.assert_one_error(output, "belongs to a training run")
 
+    def test_fresh_keeps_the_earlier_runs_links_to_its_frames(self):
+        self.train("epoch 1\n")
+        self.train("epoch 1\n", "--fresh", "--valid-ratio", "0.2")
+        whole = (EXAMPLE / "train.xyz").read_bytes()
+        self.assertEqual(self.read("output/earlier-1/train.xyz"), whole)
+        self.assertLess(len(self.read("output/train.xyz")), len(whole))
+
     def test_two_jobs_cannot_share_a_folder(self):
         first = self.start_training("epoch 1000000\n")
         self.wait_until((self.folder / "output/checkpoint.bin").exists, first)

@@ -1,0 +1,53 @@
+// libFuzzer's entry for the readers. NEP_FUZZ picks one: xyz, nep_in, nep_txt or checkpoint.
+// A reader may return or throw Error; anything else is a finding.
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cstdlib>
+
+#include "src/base/output_file.hpp"
+#include "src/data/neighbours.hpp"
+#include "src/data/xyz_reader.hpp"
+#include "src/model/nep_txt.hpp"
+#include "src/train/checkpoint_file.hpp"
+#include "src/train/model_settings.hpp"
+
+namespace {
+
+using namespace nep;
+
+void read(std::string_view kind, std::string_view bytes) {
+  if (kind == "checkpoint") {  // with a right checksum, or the decoder would never be reached
+    const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+    decode_checkpoint(fmt::format("nep_train checkpoint 1 {:08x}\n{}", checksum, bytes), "input");
+    return;
+  }
+  static const std::string path = fmt::format("fuzz-input-{}", getpid());
+  write_file(path, bytes);
+  if (kind == "nep_txt") {
+    read_nep_txt(path);
+  } else if (kind == "nep_in") {
+    const NepIn nep_in(path, {});
+    nep_in.unused_note();
+    force_weighting(nep_in, requested_architecture(nep_in));
+    list_settings(make_recipe(nep_in, {100, 1000, 2, 2, 7}, 2, {}));
+  } else {
+    XyzReader reader({path}, {});
+    while (const std::optional<Frame> frame = reader.next()) {
+      find_pairs(*frame, 4, path);
+    }
+  }
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  const char* const kind = std::getenv("NEP_FUZZ");
+  try {
+    read(kind != nullptr ? kind : "xyz", {data, size});
+  } catch (const Error&) {
+    return 0;
+  }
+  return 0;
+}
