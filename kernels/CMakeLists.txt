@@ -30,5 +30,5 @@ if(NEP_HAS_CUDA)
   target_link_libraries(nep_cuda_kernels PRIVATE nep_options PUBLIC CUDA::cudart_static)
   # CMake before 3.25.2 cannot ask nvcc for C++20.
   set_target_properties(nep_cuda_kernels PROPERTIES CUDA_STANDARD 17 UNITY_BUILD OFF)
-  target_compile_options(nep_cuda_kernels PRIVATE -lineinfo ${NEP_CUDA_TARGETS})
+  target_compile_options(nep_cuda_kernels PRIVATE --expt-relaxed-constexpr -lineinfo ${NEP_CUDA_TARGETS})
 endif()

@@ -10,7 +10,7 @@ namespace nep {
 namespace {
 
 constexpr int max_rollbacks = 8;
-constexpr double rate_cut = 0.3;  // for each rollback
+constexpr double rate_cut = 0.2;  // for each rollback
 constexpr int good_states_in_a_run = 50;
 
 bool is_finite(const LossSums& sums) {
@@ -138,7 +138,7 @@ bool Trainer::is_sane(const LossSums& sums, const FrameSet& set) const {
   const double loss = schedule_.total(set.counts.mean_losses(sums), now);
   const double untrained = schedule_.total(checkpoint_.untrained_losses, now);
   return loss <=
-         std::clamp(100 * state().lowest_training_loss, untrained / 10, 10 * untrained) + 1e-2;
+         std::clamp(100 * state().lowest_training_loss, untrained / 10, 2 * untrained) + 1e-2;
 }
 
 void Trainer::roll_back() {

@@ -117,6 +117,7 @@ class ProgramTest(unittest.TestCase):
             **options,
         )
         self.addCleanup(process.stdout.close)
+        self.addCleanup(process.wait)
         self.addCleanup(process.terminate)
         return process
 

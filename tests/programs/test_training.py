@@ -74,10 +74,13 @@ class Training(ProgramTest):
         self.assertEqual(sorted(train + test), sorted(frames_of(EXAMPLE / "train.xyz")))
 
     def test_weight_averaging(self):
-        self.train("epoch 60\nlr_scheduler step\nscheduler_factor 1\nlr 0.03\n", "--swa")
+        self.train("epoch 18\nsave_potential 1\n", "--swa")
         self.assertEqual(self.read("output/nep.txt"), self.read("output/nep_average.txt"))
-        output = self.run_program("nep_predict", "output/nep_final.txt", EXAMPLE / "test.xyz")
-        self.assertLess(self.rmse(), float(re.search(r"force +RMSE +(\S+)", output)[1]) / 1000)
+        names = ("gen16", "gen17", "gen18", "final", "average")
+        last_c = [float(self.read(f"output/nep_{name}.txt").split()[-13]) for name in names]
+        self.assertEqual(last_c[3], last_c[2])
+        self.assertNotEqual(last_c[4], last_c[2])
+        self.assertAlmostEqual(last_c[4], sum(last_c[:3]) / 3, 6)
 
     def test_the_huber_loss_withstands_bad_frames(self):
         frames = frames_of(EXAMPLE / "train.xyz")
