@@ -10,8 +10,8 @@ class ColumnReader {
  public:
   explicit ColumnReader(const XyzOptions& options) : options_(options) {}
 
-  // Call this for each frame, with the place of its comment line.
-  void lay_out(std::string_view properties, const Place& place);
+  // Call this for each frame, with its `Properties` and the place of its comment line.
+  void lay_out(std::string_view text, const Place& place);
   bool has_forces() const { return has_forces_; }
 
   // Appends one atom to the frame.

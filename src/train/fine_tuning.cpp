@@ -32,6 +32,7 @@ Model adapt_model(const Model& parent, const std::vector<int>& elements) {
   Model model{parent.architecture.for_elements(elements), {}, parent.scaler, {}, parent.neighbours};
   model.network = Network(model.architecture.shape());
   std::vector<int> origin;
+  origin.reserve(elements.size());
   for (const int element : elements) {
     origin.push_back(parent.architecture.type_of(std::ranges::min(
         parent.architecture.elements, {}, [&](int other) { return std::abs(other - element); })));

@@ -1,6 +1,7 @@
 #include "src/train/initial_network.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "src/base/random.hpp"
@@ -19,7 +20,7 @@ InputStatistics measure_inputs(const World& world, FrameStore& store, std::span<
   const auto filled = [&](double value) {
     return std::vector(architecture.types() * width, value);
   };
-  InputStatistics statistics{filled(0), filled(0), filled(INFINITY), filled(-INFINITY)};
+  InputStatistics statistics{filled(0), filled(0), filled(DBL_MAX), filled(-DBL_MAX)};
   store.for_each_inputs(training, [&](const Frame& frame, const std::vector<float>& inputs) {
     std::vector<int> types;
     for (const int element : frame.elements) {

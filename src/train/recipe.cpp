@@ -84,7 +84,7 @@ void read_stages(const NepIn& nep_in, const ProblemSize& size, Recipe& recipe) {
       nep_in.real("lr").value_or(nep_in.real("start_lr").value_or(default_rate(size, recipe)));
   first.patience = nep_in.integer("scheduler_patience").value_or(15);
   first.factor = nep_in.real("scheduler_factor").value_or(0.7);
-  first.first_weights = {0.1, 1, 0.1};
+  first.first_weights = {recipe.fine_tuning ? 2 : 0.1, 1, 0.1};  // a parent has the forces already
   first.last_weights = {5, 1, 0.1};
   if (nep_in.is_on("stage2")) {  // TorchNEP's two stages: forces first, then energies
     first.first_weights = first.last_weights = {0.01, 1, 0.01};
@@ -147,9 +147,10 @@ Recipe make_recipe(const NepIn& nep_in, const ProblemSize& size, int ranks,
   recipe.average = overrides.average;
   recipe.fine_tuning = overrides.fine_tuning;
   recipe.freeze_descriptor = overrides.freeze_descriptor;
-  // Where nearly every frame holds every element, sharing only holds the types back.
+  // Where nearly every frame holds every element, sharing only holds the types back. It would
+  // also spoil the elements that a fine-tuning keeps without training them.
   recipe.types_share_steps =
-      recipe.optimizer == Optimizer::soap && !recipe.fine_tuning &&
+      recipe.optimizer == Optimizer::soap && size.all_types_occur &&
       (size.types > most_types_in_one_matrix || size.types_in_a_frame < 0.6 * size.types);
 
   const std::optional<int> batch =
@@ -167,12 +168,15 @@ Recipe make_recipe(const NepIn& nep_in, const ProblemSize& size, int ranks,
 
   recipe.shear = nep_in.real("lambda_shear").value_or(1);
   const KeywordLine* const huber = nep_in.find("huber_delta");
-  for (int i = 0; i < 3; ++i) {
-    recipe.huber[i] = huber != nullptr ? huber->positive(i) : infinity;
+  recipe.huber.fill(infinity);
+  for (int i = 0; i < 3 && huber != nullptr; ++i) {
+    recipe.huber[i] = huber->positive(i);
   }
   recipe.weight_decay = nep_in.real("weight_decay").value_or(recipe.fine_tuning ? 0 : 0.01);
-  const double max_norm = nep_in.real("max_grad_norm").value_or(0);
-  recipe.max_gradient_norm = max_norm > 0 ? max_norm : infinity;
+  recipe.max_gradient_norm = infinity;
+  if (const double max_norm = nep_in.real("max_grad_norm").value_or(0); max_norm > 0) {
+    recipe.max_gradient_norm = max_norm;
+  }
   return recipe;
 }
 

@@ -64,6 +64,7 @@ struct ProblemSize {
   int types;
   double types_in_a_frame;  // on average
   double basis;             // the mean of the radial and the angular basis
+  bool all_types_occur = true;
 };
 
 // What the command line, or a checkpoint, fixes.

@@ -6,7 +6,8 @@ namespace nep {
 namespace {
 
 constexpr double decay_fraction = 0.5;  // of the run, at its end
-constexpr double warm_up_steps = 100;
+constexpr double fewest_warm_up_steps = 30;
+constexpr double most_warm_up_steps = 100;
 
 UpdateSettings fixed_update_settings(const Recipe& recipe) {
   UpdateSettings settings{};
@@ -79,7 +80,8 @@ double Schedule::rate(std::int64_t step, const ScheduleState& state) const {
     level = cosine(step);
   }
   const double peak = stage(state).rate;
-  const double warm_up = std::min(1.0, double(step + 1) / std::min(warm_up_steps, steps_ / 20));
+  const double warm_up = std::min(
+      1.0, double(step + 1) / std::clamp(steps_ / 20, fewest_warm_up_steps, most_warm_up_steps));
   return std::max(std::min(peak, recipe_.stop_rate), peak * level * warm_up);
 }
 

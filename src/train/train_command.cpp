@@ -145,10 +145,12 @@ class TrainCommand {
       overrides.global_batch = earlier->global_batch;
     }
     const ProblemSize size{
-        std::int64_t(frames.training_counts.frames), std::int64_t(frames.training_counts.atoms),
+        std::int64_t(frames.training_counts.frames),
+        std::int64_t(frames.training_counts.atoms),
         int(frames.elements.size()),
         frames.training_counts.elements / frames.training_counts.frames,
-        (settings_.requested.radial.basis + settings_.requested.angular.basis) / 2.0};
+        (settings_.requested.radial.basis + settings_.requested.angular.basis) / 2.0,
+        frames.trained_elements.count() == frames.elements.size()};
     Recipe recipe;
     world_.agree([&] { recipe = make_recipe(settings_.nep_in, size, world_.size(), overrides); });
     return recipe;

@@ -129,6 +129,10 @@ bool Trainer::advance() {
     return false;
   }
   end_epoch();
+  if (is_done() && !is_sane(evaluate(plan_.sample), plan_.sample)) {  // no later step would show it
+    roll_back();
+    return false;
+  }
   return true;
 }
 
@@ -142,7 +146,7 @@ bool Trainer::is_sane(const LossSums& sums, const FrameSet& set) const {
 }
 
 void Trainer::roll_back() {
-  const std::size_t failed_epoch = state().epochs.size() + 1;
+  const std::size_t failed_epoch = state().epochs.size() + (state().step_in_epoch > 0 ? 1 : 0);
   restore(*checkpoint_.last_good);
   if (++checkpoint_.rollbacks > max_rollbacks) {
     give_up();
@@ -271,9 +275,6 @@ Network Trainer::finished_network(const std::vector<float>& parameters) {
   share_coefficients(plan_.is_unseen, network);
   store_.engine().set_network(network);
   const LossSums sums = evaluate(plan_.sample);
-  if (!is_sane(sums, plan_.sample)) {
-    give_up();
-  }
   const double weights = plan_.sample.counts.energy_weights;
   for (int t = 0; t < network.shape.types && weights > 0; ++t) {
     network.parameters[network.shape.energy_offset(t)] -= float(sums.energy_bias / weights);

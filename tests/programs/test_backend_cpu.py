@@ -3,7 +3,7 @@ from support import ProgramTest, main
 
 
 class Cpu(BackendChecks, ProgramTest):
-    tight_memory = "2M"
+    tight_memory = "1M"
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Needs the public data sets in ../shared/data."""
 
 from backend_checks import PublishedChecks
-from support import PUBLIC_DATA, ProgramTest, main
+from support import PUBLIC_DATA, ProgramTest, frames_of, main
 
 
 class PublicData(PublishedChecks, ProgramTest):
@@ -18,7 +18,10 @@ class PublicData(PublishedChecks, ProgramTest):
                     output = self.run_program("nep_train", nep_in, frames, status=1)
                     self.assert_one_error(output, "nep89_20250409.txt, does not exist")
                     continue
-                frames = frames if frames.exists() else PUBLIC_DATA / "NbMoTaW/test.xyz"
+                if name == "UNEP-v1":  # a model without frames, and without niobium
+                    alloys = frames_of(PUBLIC_DATA / "NbMoTaW/test.xyz")
+                    kept = [f for f in alloys if not any(x[:2] == "Nb" for x in f)]
+                    frames = self.write_frames("MoTaW.xyz", kept)
                 self.run_program("nep_train", nep_in, frames, "--check")
 
 

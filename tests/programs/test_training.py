@@ -2,7 +2,7 @@ import math
 import re
 import shutil
 
-from support import EXAMPLE, ProgramTest, frames_of, largest_difference, main, table
+from support import CASES, EXAMPLE, ProgramTest, frames_of, largest_difference, main, table
 
 
 def with_labels_changed(frame, energy=0.0, force_factor=1.0):
@@ -105,6 +105,12 @@ class Training(ProgramTest):
             squares = math.dist(row[:3], row[6:9]) ** 2 + 9 * math.dist(row[3:6], row[9:]) ** 2
             expected += 5 * squares / (6 * len(virial))
         self.assertAlmostEqual(table(self.folder / "output/loss.out")[-1][1] / expected, 1, 4)
+
+    def test_a_run_of_a_few_steps_does_not_explode(self):
+        for epochs in (1, 2, 3, 10):
+            nep_in = self.write("nep.in", f"type 2 Pb Te\nepoch {epochs}\n")
+            output = self.run_program("nep_train", nep_in, CASES / "clean.xyz", "--fresh")
+            self.assertNotIn("exploded", output)
 
     def test_an_exploding_loss_is_rolled_back(self):
         self.assertIn("Rolling back", self.train("epoch 60\nlr 50\noptimizer adamw\n"))

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <tuple>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's own names
 #define __global__
@@ -38,8 +39,9 @@ using cudaGraph_t = struct StandInGraph*;
 using cudaGraphExec_t = struct StandInGraph*;
 
 struct dim3 {
-  unsigned x;
-  dim3(unsigned x = 1) noexcept : x(x) {}
+  unsigned x = 1;
+  dim3() = default;
+  explicit dim3(unsigned x) noexcept : x(x) {}
 };
 
 struct cudaLaunchConfig_t {
@@ -103,7 +105,8 @@ std::uint64_t shuffle_xor(std::uint64_t bits, int lane_mask);
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
-  static_assert((sizeof(Parameters) + ...) <= 4096, "a kernel's arguments are limited to 4 KiB");
+  static_assert(sizeof(std::tuple<Parameters...>) <= 4096,
+                "a kernel's arguments are limited to 4 KiB");
   return standin::launch(*config, [=] { kernel(arguments...); });
 }
 
