@@ -84,8 +84,9 @@ void read_stages(const NepIn& nep_in, const ProblemSize& size, Recipe& recipe) {
       nep_in.real("lr").value_or(nep_in.real("start_lr").value_or(default_rate(size, recipe)));
   first.patience = nep_in.integer("scheduler_patience").value_or(15);
   first.factor = nep_in.real("scheduler_factor").value_or(0.7);
-  first.first_weights = {recipe.fine_tuning ? 2 : 0.1, 1, 0.1};  // a parent has the forces already
-  first.last_weights = {5, 1, 0.1};
+  // A parent has nearly the right forces already; energies and stresses differ more between DFTs.
+  first.first_weights = recipe.fine_tuning ? Triple{2, 1, 0.2} : Triple{0.1, 1, 0.1};
+  first.last_weights = {5, 1, first.first_weights[2]};
   if (nep_in.is_on("stage2")) {  // TorchNEP's two stages: forces first, then energies
     first.first_weights = first.last_weights = {0.01, 1, 0.01};
   }
