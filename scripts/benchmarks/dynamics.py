@@ -8,7 +8,7 @@ import datasets
 import numpy as np
 import programs
 from ase import units
-from ase.md.velocitydistribution import MaxwellBoltzmannDistribution
+from ase.md.velocitydistribution import thermalize_momenta
 from ase.md.verlet import VelocityVerlet
 from calorine.calculators import CPUNEP
 from calorine.nep import read_loss, read_structures
@@ -34,7 +34,7 @@ def run_nve(model: Path, frames: Path, step_fs: float, kelvins: float) -> list[f
     atoms = ase.io.read(frames, 0)
     atoms.pbc = True
     atoms.calc = CPUNEP(str(model))
-    MaxwellBoltzmannDistribution(atoms, temperature_K=kelvins, rng=np.random.default_rng(1))
+    thermalize_momenta(atoms, temperature_K=kelvins, rng=np.random.default_rng(1))
     dynamics = VelocityVerlet(atoms, step_fs * units.fs)
     samples = []
     for _ in range(200):
