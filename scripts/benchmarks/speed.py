@@ -35,11 +35,11 @@ def models(seed: int) -> dict[str, str]:
     }
 
 
-def sample(source: Path, target: Path) -> int:
+def sample(source: Path, target: Path, wanted_atoms: int = PEER_ATOMS) -> int:
     """Evenly spaced frames, at least 32. Returns their atoms."""
     frames = datasets.read_frames(source)
     atoms = sum(len(frame) - 2 for frame in frames)
-    chosen = frames[:: max(1, min(atoms // PEER_ATOMS, len(frames) // 32))]
+    chosen = frames[:: max(1, min(atoms // wanted_atoms, len(frames) // 32))]
     target.write_text("".join(line for frame in chosen for line in frame))
     return sum(len(frame) - 2 for frame in chosen)
 
@@ -108,15 +108,17 @@ class Benchmark:
             of_peers = self.peer_rates(nep_in, frames)
             ratios.append(rate / max(of_peers))
             rows.append([name, model, batch, rate, *of_peers, ratios[-1]])
+            print(*rows[-1], file=sys.stderr)  # the peers are slow, so show progress
         rows.append(
             ["geometric mean", *[""] * (3 + len(self.peers)), statistics.geometric_mean(ratios)]
         )
         self.report("training", ("set", "model", "batch", "nep_train", *self.peers, "ratio"), rows)
 
     def phases(self) -> None:
-        large = datasets.write_supercells(
-            programs.ROOT / "examples/train.xyz", self.work / "large.xyz", (25, 25, 20), 1
-        )
+        example = programs.ROOT / "examples/train.xyz"
+        large = datasets.write_supercells(example, self.work / "large.xyz", (25, 25, 20), 1)
+        # calorine is timed on a frame of 4,096 atoms in its place.
+        smaller = datasets.write_supercells(example, self.work / "smaller.xyz", (8, 8, 8), 1)
         inputs = {name: (d.default_model, d.train) for name, d in self.sets.items()}
         inputs["one frame of 100,000 atoms"] = ("type 2 Si C\ncutoff 5 4\n", large)
         rows: list[list[object]] = []
@@ -125,7 +127,8 @@ class Benchmark:
             seconds, model = run["seconds"], self.work / "ours/nep.txt"
             predict = ("nep_predict", model, frames, "-o", self.work / "prediction", *ONE_CORE)
             whole = min(programs.run(*predict).seconds for _ in range(3))
-            atoms = sample(frames, self.work / "sample.xyz")
+            # Few frames, since calorine reads the model again for each new size, outside the timing.
+            atoms = sample(smaller if frames == large else frames, self.work / "sample.xyz", 1000)
             calorine = atoms / peer_seconds("calorine", model, self.work / "sample.xyz")
             rate = run["errors"]["train"]["atoms"] / whole
             parsing = frames.stat().st_size / 1e6 / seconds["parsing"]

@@ -7,7 +7,7 @@ namespace {
 
 // Of the learning rate, when types share their steps: each parameter's own step is then a small
 // correction to those that it takes with others.
-constexpr float own_rate_when_sharing = 0.2F;
+constexpr float own_rate_when_sharing = 0.08F;
 constexpr float shared_rate = 0.5F;
 
 class LayoutBuilder {

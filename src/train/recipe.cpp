@@ -31,7 +31,7 @@ std::int64_t default_batch(const ProblemSize& size, int ranks) {
 int default_epochs(const ProblemSize& size, int global_batch) {
   constexpr double fewest_steps = 1500;
   constexpr double default_basis = 7;
-  const double by_data = std::clamp(100 * std::pow(1e4 / double(size.atoms), 0.55), 20.0, 180.0);
+  const double by_data = std::clamp(100 * std::pow(1e4 / double(size.atoms), 0.55), 20.0, 165.0);
   const double by_model = std::clamp(size.basis / default_basis, 1.0, 2.0);
   const double steps_per_epoch = std::ceil(double(size.frames) / global_batch);
   // A batch above the usual one keeps a third of the usual steps, for up to 8 times the epochs.
@@ -86,7 +86,7 @@ void read_stages(const NepIn& nep_in, const ProblemSize& size, Recipe& recipe) {
   first.factor = nep_in.real("scheduler_factor").value_or(0.7);
   // A parent has nearly the right forces already; energies and stresses differ more between DFTs.
   first.first_weights = recipe.fine_tuning ? Triple{2, 1, 0.2} : Triple{0.1, 1, 0.1};
-  first.last_weights = {5, 1, first.first_weights[2]};
+  first.last_weights = recipe.fine_tuning ? Triple{5, 1, 0.2} : Triple{3, 1, 0.1};
   if (nep_in.is_on("stage2")) {  // TorchNEP's two stages: forces first, then energies
     first.first_weights = first.last_weights = {0.01, 1, 0.01};
   }

@@ -19,7 +19,7 @@ UpdateSettings fixed_update_settings(const Recipe& recipe) {
   settings.covariance_interval = 1;
   settings.refresh_interval = 25;
   settings.max_norm = float(recipe.max_gradient_norm);
-  settings.max_norm_ratio = 1.25F;
+  settings.max_norm_ratio = 1.5F;
   return settings;
 }
 
