@@ -127,7 +127,7 @@ class Benchmark:
             seconds, model = run["seconds"], self.work / "ours/nep.txt"
             predict = ("nep_predict", model, frames, "-o", self.work / "prediction", *ONE_CORE)
             whole = min(programs.run(*predict).seconds for _ in range(3))
-            # Few frames, since calorine reads the model again for each new size, outside the timing.
+            # Few frames: outside the timing, calorine reads the model again for each size.
             atoms = sample(smaller if frames == large else frames, self.work / "sample.xyz", 1000)
             calorine = atoms / peer_seconds("calorine", model, self.work / "sample.xyz")
             rate = run["errors"]["train"]["atoms"] / whole
