@@ -44,7 +44,10 @@ double default_rate(const ProblemSize& size, const Recipe& recipe) {
   const double usual = recipe.optimizer == Optimizer::soap ? 0.015 : 0.01;
   const double batch_gain =
       std::clamp(recipe.global_batch * frame_atoms(size) / usual_step_atoms(size), 1.0, 8.0);
-  const double rate = usual * (recipe.fine_tuning ? 0.2 : 1) * std::pow(batch_gain, 0.25);
+  // Shared steps are gentler in themselves.
+  const double of_fine_tuning = recipe.types_share_steps ? 0.5 : 0.2;
+  const double rate =
+      usual * (recipe.fine_tuning ? of_fine_tuning : 1) * std::pow(batch_gain, 0.25);
   return std::round(rate * 1e4) / 1e4;
 }
 
