@@ -7,6 +7,27 @@
 namespace nep {
 namespace {
 
+// Equal for the elements of one column of the periodic table.
+int column_of(int element) {
+  int period_start = 0;
+  for (const int period_end : {2, 10, 18, 36, 54, 86, 118}) {
+    if (element <= period_end) {
+      const bool s_block = period_start > 0 && element - period_start <= 2;
+      return s_block ? element - period_start : element - period_end;
+    }
+    period_start = period_end;
+  }
+  return 0;
+}
+
+// Least for the element itself, then for its column by radius, then for the rest by atomic number.
+std::pair<bool, double> unlikeness(int element, int other) {
+  if (column_of(element) != column_of(other)) {
+    return {true, std::abs(other - element)};
+  }
+  return {false, element == other ? -1 : std::abs(zbl_radius(other) - zbl_radius(element))};
+}
+
 // Calls visit(frame, prediction) for each frame.
 template <class Visit>
 void predict_frames(const World& world, const Device& device, const Model& model,
@@ -35,7 +56,7 @@ Model adapt_model(const Model& parent, const std::vector<int>& elements) {
   origin.reserve(elements.size());
   for (const int element : elements) {
     origin.push_back(parent.architecture.type_of(std::ranges::min(
-        parent.architecture.elements, {}, [&](int other) { return std::abs(other - element); })));
+        parent.architecture.elements, {}, [&](int other) { return unlikeness(element, other); })));
   }
   const Shape& from = parent.network.shape;
   const Shape& to = model.network.shape;

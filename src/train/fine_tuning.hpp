@@ -6,7 +6,7 @@
 
 namespace nep {
 
-// The parent for other elements. A new one starts as a copy of the nearest in atomic number.
+// The parent for other elements. A new one starts as a copy of the one that is most like it.
 Model adapt_model(const Model& parent, const std::vector<int>& elements);
 
 // How the model to fine-tune does on the new frames, before any change.
