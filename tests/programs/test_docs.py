@@ -7,7 +7,8 @@ class Reference(ProgramTest):
     def test_every_option_is_in_the_reference(self):
         page = (ROOT / "docs/options.md").read_text()
         for program in ("nep_train", "nep_predict"):
-            options = set(re.findall(r"--[a-z-]+", self.run_program(program, "--help")))
+            listing = self.run_program(program, "--help").split("Examples:")[0]
+            options = set(re.findall(r"--[a-z-]+", listing))
             self.assertGreater(len(options), 8)
             self.assertEqual([option for option in options if f"`{option}`" not in page], [])
 
