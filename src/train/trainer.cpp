@@ -129,7 +129,7 @@ bool Trainer::advance() {
     return false;
   }
   end_epoch();
-  if (is_done() && !is_sane(evaluate(plan_.sample), plan_.sample)) {  // no later step would show it
+  if (is_done() && !final_weights_are_sound()) {
     roll_back();
     return false;
   }
@@ -143,6 +143,19 @@ bool Trainer::is_sane(const LossSums& sums, const FrameSet& set) const {
   const double untrained = schedule_.total(checkpoint_.untrained_losses, now);
   return loss <=
          std::clamp(100 * state().lowest_training_loss, untrained / 10, 2 * untrained) + 1e-2;
+}
+
+// Too high a rate can also saturate every neuron, which leaves the loss flat at the untrained one.
+bool Trainer::has_learned(const Triple& losses) const {
+  const ScheduleState& now = state().schedule;
+  return schedule_.total(losses, now) < schedule_.total(checkpoint_.untrained_losses, now) / 4;
+}
+
+// No later step would show what the last ones did.
+bool Trainer::final_weights_are_sound() {
+  const LossSums sums = evaluate(plan_.sample);
+  return is_sane(sums, plan_.sample) &&
+         (checkpoint_.rollbacks == 0 || has_learned(plan_.sample.counts.mean_losses(sums)));
 }
 
 void Trainer::roll_back() {
@@ -251,7 +264,12 @@ void Trainer::update_average() {
 // An epoch's loss does not show what its last steps did, so the next batch is tried too.
 void Trainer::keep_if_good() {
   const Step step = next_step();
-  if (is_sane(world_.sum_of(sum_of(store_.evaluate(step.frames, step.loss))), plan_.training)) {
+  Triple losses = plan_.training.counts.mean_losses(
+      world_.sum_of(sum_of(store_.evaluate(step.frames, step.loss))));
+  for (double& loss : losses) {
+    loss *= double(lanes_.steps_per_epoch());
+  }
+  if (has_learned(losses) && has_learned(state().schedule.recent_losses)) {
     checkpoint_.last_good = checkpoint().state;
   }
 }

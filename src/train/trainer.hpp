@@ -60,6 +60,8 @@ class Trainer {
   Step next_step(std::int64_t ahead = 0);
   LossSums evaluate(const FrameSet& set);
   bool is_sane(const LossSums& sums, const FrameSet& set) const;
+  bool has_learned(const Triple& losses) const;
+  bool final_weights_are_sound();
   void roll_back();
   [[noreturn]] void give_up();
   void end_epoch();
