@@ -33,7 +33,7 @@ include(scripts/find_cuda.cmake)
 add_library(nep_options INTERFACE)
 target_include_directories(nep_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(nep_options INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;-fno-math-errno>")
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;-fno-math-errno;-fno-trapping-math>")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12")
   # GCC bug 105329 makes it warn about std::string's own code.
   target_compile_options(nep_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)

@@ -16,8 +16,8 @@ constexpr int usage_status = 2;
 
 std::string version_text(const std::string& program) {
   std::string instruction_sets;
-  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
-    instruction_sets.append(instruction_sets.empty() ? "" : ", ").append(kernels->name);
+  for (const cpu::InstructionSet& set : cpu::usable_instruction_sets()) {
+    instruction_sets.append(instruction_sets.empty() ? "" : ", ").append(set.name);
   }
   return fmt::format("{} {} (commit {})\nCPU back end: {}\nGPU back end: {}\n{}\n{}", program,
                      version, commit, instruction_sets, cuda::library_versions(),

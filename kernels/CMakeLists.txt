@@ -1,27 +1,24 @@
 # One build of the CPU kernels for each instruction set. The baseline comes first, so that the
 # linker prefers its copy of any library function.
 set(NEP_CPU_KERNEL_OBJECTS "")
-function(add_cpu_kernels isa name)
-  add_library(nep_kernels_${isa} OBJECT cpu/step.cpp)
+function(add_cpu_kernels isa)
+  add_library(nep_kernels_${isa} OBJECT cpu/near_points.cpp cpu/step.cpp)
   target_link_libraries(nep_kernels_${isa} PRIVATE nep_options)
-  target_compile_definitions(nep_kernels_${isa} PRIVATE NEP_ISA=${isa} NEP_ISA_NAME="${name}")
+  set_target_properties(nep_kernels_${isa} PROPERTIES UNITY_BUILD OFF)
+  target_compile_definitions(nep_kernels_${isa} PRIVATE NEP_ISA=${isa})
   target_compile_options(nep_kernels_${isa} PRIVATE
-    -O3 -ffp-contract=fast -fno-signed-zeros -fno-trapping-math ${ARGN})
+    -O3 -ffp-contract=fast -fno-signed-zeros ${ARGN})
   set(NEP_CPU_KERNEL_OBJECTS ${NEP_CPU_KERNEL_OBJECTS} $<TARGET_OBJECTS:nep_kernels_${isa}>
       PARENT_SCOPE)
 endfunction()
 
+add_cpu_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_cpu_kernels(baseline SSE2)
-  add_cpu_kernels(avx2 AVX2 -mavx2 -mfma -mtune=haswell)
-  add_cpu_kernels(avx512 AVX-512 -mavx512f -mavx512vl -mavx512dq -mfma -mtune=skylake-avx512)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  add_cpu_kernels(baseline NEON)
-else()
-  add_cpu_kernels(baseline portable)
+  add_cpu_kernels(avx2 -mavx2 -mfma -mtune=haswell)
+  add_cpu_kernels(avx512 -mavx512f -mavx512vl -mavx512dq -mfma -mtune=skylake-avx512)
 endif()
-add_library(nep_cpu_kernels STATIC ${NEP_CPU_KERNEL_OBJECTS})
-set_target_properties(nep_cpu_kernels PROPERTIES LINKER_LANGUAGE CXX)
+add_library(nep_cpu_kernels STATIC cpu/dispatch.cpp ${NEP_CPU_KERNEL_OBJECTS})
+target_link_libraries(nep_cpu_kernels PRIVATE nep_options)
 
 file(GLOB cuda_kernels CONFIGURE_DEPENDS cuda/*.cu)
 set(NEP_CUDA_KERNEL_SOURCES ${cuda_kernels} PARENT_SCOPE)

@@ -217,7 +217,7 @@ class AngularPairs {
   }
 
   NEP_HD static BasisTable basis_of(const AngularBlock& block, int count) {
-    return {*packs(block.length), *packs(block.inverse_cutoff), count};
+    return {seed_of(block), count};
   }
 
   NEP_KERNEL static void evaluate_harmonics(const AngularBlock& block, Pack* y) {
@@ -363,11 +363,10 @@ class AngularPairs {
     const KeptBlock saved(kept);
     Pack y_tangent[harmonics];
     const Pack stretch = turn_harmonics(atom, block, slopes, saved.y, y_tangent);
-    radial_basis(*packs(block.length), *packs(block.inverse_cutoff), expansion_.basis,
-                 [&](int k, Pack f, Pack df) {
-                   saved.basis[k] = f;
-                   saved.basis_tangent[k] = df * stretch;
-                 });
+    radial_basis(seed_of(block), expansion_.basis, [&](int k, Pack f, Pack df) {
+      saved.basis[k] = f;
+      saved.basis_tangent[k] = df * stretch;
+    });
     for (int n = 0; n < n_packs_; ++n) {
       Pack function_tangent[lanes];
       Pack* const of_function = saved.loss_of_function + n * lanes;

@@ -1,5 +1,5 @@
 // The CPU kernels and the data that they work on. step.cpp is compiled once for each instruction
-// set, and select_kernels() picks one at run time.
+// set, and dispatch.hpp picks one at run time.
 //
 // A slot is an atom and one of its frame's types: slot = atom * frame.types + local type.
 #pragma once
@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "kernels/math/loss.hpp"
+#include "kernels/math/radial_basis.hpp"
 #include "kernels/math/update.hpp"
 #include "kernels/shape.hpp"
 
@@ -34,7 +35,7 @@ struct RadialBlock : PairBlock {
 
 // Ordered pairs of one centre atom.
 struct AngularBlock : PairBlock {
-  float inverse_cutoff[lanes];
+  BasisSeed<float[lanes]> seed;  // kept, since every pass would wait for its long chain of products
   int type[lanes];
 };
 
@@ -54,12 +55,12 @@ struct FrameView {
   int atoms, types;
   const int* type;  // [local type]
   const AtomGroup* groups;
-  const RadialBlock* radial;
-  const AngularBlock* angular;
-  int radial_blocks;
+  RadialBlock* radial;
+  AngularBlock* angular;
+  int radial_blocks, angular_blocks;
   const int* first_segment;  // [atoms + 1]
   const Segment* segments;
-  // These three hold no parameter; build_moments() fills them once.
+  // These three hold no parameter; finish_frame() fills them once.
   float* radial_slopes;    // df_k/dr: [radial pair][padded k]
   float* radial_moments;   // R: [slot + 1][padded k]
   float* angular_moments;  // A: [moment segment][pack of k][harmonic][lane]
@@ -94,8 +95,10 @@ struct Range {
 
 // In the order of a step. Ranges count groups of atoms, or radial blocks.
 struct Kernels {
-  const char* name;
-  void (*build_moments)(const Shape&, const FrameView&, const float* inverse_cutoffs);
+  // For blocks whose x, y and z are whole vectors: finds the rest of their geometry, and the
+  // moments. The inverse cutoffs are by lane.
+  void (*finish_frame)(const Shape&, const FrameView&, const float* inverse_radial,
+                       const float* inverse_angular);
   // Refresh the transposed copy of a type's network, or of the c of a pair of types.
   void (*transpose_network)(const ModelView&, int t, float* transposed);
   void (*transpose_pair)(const ModelView&, int t, int u, float* transposed);

@@ -11,15 +11,33 @@ NEP_HD PairGeometry<Pack> geometry_of(const PairBlock& block) {
   return {{*packs(block.x), *packs(block.y), *packs(block.z)}, *packs(block.length)};
 }
 
+NEP_HD void normalize(PairBlock& block) {
+  const auto [unit, length] = pair_geometry(geometry_of(block).unit);
+  *packs(block.x) = unit.x;
+  *packs(block.y) = unit.y;
+  *packs(block.z) = unit.z;
+  *packs(block.length) = length;
+}
+
+NEP_HD void set_seed(AngularBlock& block, Pack inverse_cutoff) {
+  const BasisSeed<Pack> seed = basis_seed(*packs(block.length), inverse_cutoff);
+  std::memcpy(&block.seed, &seed, sizeof seed);
+}
+
+NEP_HD BasisSeed<Pack> seed_of(const AngularBlock& block) {
+  const BasisSeed<float[lanes]>& seed = block.seed;
+  return {*packs(seed.x), *packs(seed.x_slope), *packs(seed.envelope), *packs(seed.envelope_slope)};
+}
+
 // The basis of each pair, as [k][pair]. It is zero from `count` to the end of that pack of k.
 struct BasisTable {
   Pack value[padded(max_basis)];
   Pack slope[padded(max_basis)];
 
-  NEP_HD BasisTable(Pack length, Pack inverse_cutoff, int count) {
+  NEP_HD BasisTable(const BasisSeed<Pack>& seed, int count) {
     const int last_pack = (count - 1) / lanes * lanes;
     static_for<1, lanes>([&](int k) { value[last_pack + k] = slope[last_pack + k] = Pack{}; });
-    radial_basis(length, inverse_cutoff, count, [&](int k, Pack f, Pack df) {
+    radial_basis(seed, count, [&](int k, Pack f, Pack df) {
       value[k] = f;
       slope[k] = df;
     });

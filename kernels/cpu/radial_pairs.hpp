@@ -13,8 +13,9 @@ NEP_KERNEL inline void build_radial_moments(const Shape& shape, const FrameView&
   Pack* const moments = packs(frame.radial_moments);
   for (std::ptrdiff_t b = 0; b < frame.radial_blocks; ++b) {
     const RadialBlock& block = frame.radial[b];
-    const BasisTable basis(*packs(block.length), load_unaligned(inverse_cutoffs + b * lanes),
-                           shape.radial.basis);
+    const BasisTable basis(
+        basis_seed(*packs(block.length), load_unaligned(inverse_cutoffs + b * lanes)),
+        shape.radial.basis);
     Pack* const slopes = packs(frame.radial_slopes) + b * lanes * width;
     for (int k = 0; k < width; ++k) {
       Pack rows[lanes];

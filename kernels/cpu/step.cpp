@@ -8,8 +8,16 @@ namespace {
 
 constexpr int max_basis_packs = packs_of(max_basis);
 
-void build_moments(const Shape& shape, const FrameView& frame, const float* inverse_cutoffs) {
-  build_radial_moments(shape, frame, inverse_cutoffs);
+void finish_frame(const Shape& shape, const FrameView& frame, const float* inverse_radial,
+                  const float* inverse_angular) {
+  for (int b = 0; b < frame.radial_blocks; ++b) {
+    normalize(frame.radial[b]);
+  }
+  for (std::ptrdiff_t b = 0; b < frame.angular_blocks; ++b) {
+    normalize(frame.angular[b]);
+    set_seed(frame.angular[b], load_unaligned(inverse_angular + b * lanes));
+  }
+  build_radial_moments(shape, frame, inverse_radial);
   with_constant<1, max_l>(shape.l_max,
                           [&](auto l) { AngularPairs<l>::build_moments(shape, frame); });
 }
@@ -71,22 +79,20 @@ void backward(const ModelView& model, const FrameView& frame, Range groups, cons
 }
 
 void flush(float* __restrict__ values, int count, double* __restrict__ totals) {
-  for (int first = 0; first < count; first += lanes) {
-    static_for<0, lanes>([&](int i) { totals[first + i] += values[first + i]; });
-    *packs(values + first) = Pack{};
+  for (int i = 0; i < count; ++i) {
+    totals[i] += values[i];
+    values[i] = 0;
   }
 }
 
 double drain(double* __restrict__ totals, int count, float* __restrict__ values) {
+  for (int i = 0; i < count; ++i) {
+    values[i] = float(totals[i]);
+    totals[i] = 0;
+  }
   Pack squares{};
-  for (int first = 0; first < count; first += lanes) {
-    Pack pack{};
-    static_for<0, lanes>([&](int i) {
-      pack[i] = float(totals[first + i]);
-      totals[first + i] = 0;
-    });
-    *packs(values + first) = pack;
-    squares += pack * pack;
+  for (int i = 0; i < count / lanes; ++i) {
+    squares += packs(values)[i] * packs(values)[i];
   }
   return sum_of_lanes(squares);
 }
@@ -98,16 +104,8 @@ NEP_KERNEL void update(const ParameterBlock& block, const UpdateSettings& settin
 
 }  // namespace
 
-const Kernels kernels{NEP_ISA_NAME,
-                      build_moments,
-                      transpose_network,
-                      transpose_pair,
-                      forward,
-                      any_radial_forces,
-                      any_radial_tangents,
-                      backward,
-                      flush,
-                      drain,
-                      update};
+const Kernels kernels{
+    finish_frame,        transpose_network, transpose_pair, forward, any_radial_forces,
+    any_radial_tangents, backward,          flush,          drain,   update};
 
 }  // namespace nep::cpu::NEP_ISA

@@ -69,7 +69,7 @@ class BackwardPass {
           memory_ + at_.slopes + n * step);
     });
     for_each_slot(atom_, [&](const Slot& slot, std::size_t index, int u) {
-      add_c_gradient(slot, u, atom_.frame.radial_moments + index * shape_.radial.basis,
+      add_c_gradient(slot, u, atom_.built.radial_moments + index * shape_.radial.basis,
                      loss_of_inputs, moments_of(atom_, slot, shape_));
     });
   }

@@ -62,7 +62,7 @@ class ForwardPass {
     each_in_warp(shape_.radial.functions, [&](int n) { inputs[n] = 0; });
     for_each_slot(atom_, [&](const Slot& slot, std::size_t index, int u) {
       add_radial_descriptors(model_, atom_.type, u,
-                             atom_.frame.radial_moments + index * shape_.radial.basis, inputs);
+                             atom_.built.radial_moments + index * shape_.radial.basis, inputs);
       if (slot.angular_pairs > 0) {
         add_sums<harmonics>(model_, atom_.type, u, moments_of(atom_, slot, shape_), sums);
       }
@@ -141,14 +141,15 @@ class ForwardPass {
                                       const float* of_angular, float& along) const {
     const Harmonics<L, float> y(pair.unit);
     float of_y[harmonics] = {};
-    radial_basis(pair.length, inverse_cutoff, shape_.angular.basis, [&](int k, float f, float df) {
-      float of_f = 0;
-      y.for_each([&](int m, float value) {
-        of_y[m] += of_angular[k * harmonics + m] * f;
-        of_f += of_angular[k * harmonics + m] * value;
-      });
-      along += of_f * df;
-    });
+    radial_basis(basis_seed(pair.length, inverse_cutoff), shape_.angular.basis,
+                 [&](int k, float f, float df) {
+                   float of_f = 0;
+                   y.for_each([&](int m, float value) {
+                     of_y[m] += of_angular[k * harmonics + m] * f;
+                     of_f += of_angular[k * harmonics + m] * value;
+                   });
+                   along += of_f * df;
+                 });
     return y.gradient(of_y);
   }
 
@@ -156,16 +157,16 @@ class ForwardPass {
     float* const of_angular = memory_ + at_.of_moments;
     float* const of_radial = of_angular + shape_.angular.basis * harmonics;
     find_moment_slopes(slot, u, of_angular, of_radial);
-    const InverseCutoffs inverse = context_.inverse_cutoffs[atom_.type * shape_.types + u];
+    const Cutoffs cutoffs = context_.cutoffs[atom_.type * shape_.types + u];
     each_in_warp(slot.pairs, [&](int p) {
-      const DevicePair stored = atom_.frame.pairs[slot.first_pair + p];
+      const DevicePair stored = atom_.built.pairs[slot.first_pair + p];
       const PairGeometry<float> pair = pair_geometry(stored.d);
       float along = 0;
-      radial_basis(pair.length, inverse.radial, shape_.radial.basis,
+      radial_basis(basis_seed(pair.length, cutoffs.inverse_radial), shape_.radial.basis,
                    [&](int k, float /*f*/, float df) { along += of_radial[k] * df; });
       Vec3<float> of_unit{};
       if (p < slot.angular_pairs) {
-        of_unit = angular_pull(pair, inverse.angular, of_angular, along);
+        of_unit = angular_pull(pair, cutoffs.inverse_angular, of_angular, along);
       }
       const Vec3<float> pull = pair_pull(pair, along, of_unit);
       own_force_ = own_force_ + pull;

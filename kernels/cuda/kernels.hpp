@@ -8,6 +8,7 @@
 
 #include <cstdint>
 
+#include "kernels/math/bins.hpp"
 #include "kernels/math/loss.hpp"
 #include "kernels/math/update.hpp"
 #include "kernels/shape.hpp"
@@ -33,16 +34,36 @@ struct AtomRun {
 };
 inline constexpr int max_run_atoms = 32;
 
+// Where an atom's pairs and angular moments start, among its frame's.
+struct AtomStart {
+  int pair, moments;
+};
+
+struct PairCounts {
+  unsigned long long pairs, angular_slots;  // the second is an upper bound
+  int most_neighbours;
+};
+
+// What stays on the device for every frame: about 60 bytes an atom.
 struct DeviceFrame {
   int atoms, types;
   const int* type;                 // [local type]
   const std::uint8_t* local_type;  // [atom]
-  const Slot* slots;
-  const DevicePair* pairs;
   const AtomRun* runs;
   const ForceLabel* force_labels;
   FrameLabel label;
-  // These hold no parameter; build_moments() fills them once.
+  BinAxis axes[3];
+  const int* first_in_bin;
+  const BinnedAtom* binned;
+  const int* binned_place;  // [atom]
+  AtomStart* starts;        // [atom]; count_pairs() fills them
+};
+
+// What build_pairs() and build_moments() make of a frame: a few kilobytes an atom. It holds no
+// parameter, so it is kept if there is room, and otherwise built again for each batch.
+struct BuiltFrame {
+  Slot* slots;
+  DevicePair* pairs;
   float* radial_moments;   // R: [slot][k]
   float* angular_moments;  // A: [Slot::moments][k][harmonic]
 };
@@ -50,6 +71,8 @@ struct DeviceFrame {
 // A frame in a batch. Its atoms and runs are numbered through the batch.
 struct BatchEntry {
   int frame, first_atom, first_run;
+  bool to_build;
+  BuiltFrame built;
 };
 
 struct Batch {
@@ -101,16 +124,20 @@ struct Work {
   unsigned long long* fixed_forces;  // [atom in the batch][4]; zero between steps
   Vec3<float>* forces;               // [atom in the batch]
   Vec3<float>* of_forces;            // dL/dF
+
+  PairCounts* pair_counts;     // [entry]
+  DevicePair* unsorted_pairs;  // [warp of the grid][most_neighbours]
+  int most_neighbours;
 };
 
-struct InverseCutoffs {
-  float radial, angular;
+struct alignas(16) Cutoffs {
+  float inverse_radial, inverse_angular, radial_squared, angular_squared;
 };
 
 // The argument of the kernels of a step.
 struct Context {
-  ModelView model;                        // `transposed` is scaled weights[type][h][d]
-  const InverseCutoffs* inverse_cutoffs;  // [t][u]
+  ModelView model;         // `transposed` is scaled weights[type][h][d]
+  const Cutoffs* cutoffs;  // [t][u]
   Work* work;
   // The gradient; then how many frames hold each pair of types; then a count of overflows. It is
   // what the ranks sum, and is zero between steps.
@@ -150,7 +177,9 @@ struct Launch {
   int update_threads;   // at most 512
 };
 
-// In the order of a step. Each works on the present batch.
+// Each works on the present batch. The first is for loading; the rest are in the order of a step.
+cudaError_t count_pairs(const Launch& launch, const Context& context);
+cudaError_t build_pairs(const Launch& launch, const Context& context);
 cudaError_t build_moments(const Launch& launch, const Context& context);
 cudaError_t transpose_weights(const Launch& launch, const Context& context, float* transposed);
 cudaError_t forward(const Launch& launch, const Context& context);

@@ -7,10 +7,10 @@ template <int L>
 __global__ void __launch_bounds__(block_threads, 1)
     moments_kernel(const __grid_constant__ Context context) {
   const Shape& shape = context.model.shape;
-  for_each_atom(context, [&](const Atom& atom) {
+  for_each_atom_to_build(context, [&](const Atom& atom) {
     for_each_slot(atom, [&](const Slot& slot, std::size_t index, int u) {
       const SlotSum<L, NoTangent> sum(context, atom, slot, u, {});
-      sum.radial(atom.frame.radial_moments + index * shape.radial.basis);
+      sum.radial(atom.built.radial_moments + index * shape.radial.basis);
       sum.angular(warp_memory(PairStage::size(shape)), moments_of(atom, slot, shape));
     });
   });

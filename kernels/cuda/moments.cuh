@@ -26,9 +26,9 @@ class SlotSum {
   __device__ SlotSum(const Context& context, const Atom& atom, const Slot& slot, int u,
                      Change change)
       : shape_(context.model.shape),
-        pairs_(atom.frame.pairs + slot.first_pair),
+        pairs_(atom.built.pairs + slot.first_pair),
         slot_(slot),
-        inverse_(context.inverse_cutoffs[atom.type * shape_.types + u]),
+        cutoffs_(context.cutoffs[atom.type * shape_.types + u]),
         change_(change) {}
 
   // out[k]
@@ -41,7 +41,7 @@ class SlotSum {
       if constexpr (is_tangent) {
         stretch = dot(pair.unit, change_(stored));
       }
-      radial_basis(pair.length, inverse_.radial, shape_.radial.basis,
+      radial_basis(basis_seed(pair.length, cutoffs_.inverse_radial), shape_.radial.basis,
                    [&](int k, float f, float df) {
                      const float sum = warp_sum(!used ? 0 : is_tangent ? df * stretch : f);
                      if (lane() == 0) {
@@ -91,16 +91,17 @@ class SlotSum {
       Harmonics<L, float>(pair.unit).for_each([&](int m, float y) { row[m] = y; });
     }
     const int basis = shape_.angular.basis;
-    radial_basis(pair.length, inverse_.angular, basis, [&](int k, float f, float df) {
-      row[2 * harmonics + k] = f;
-      row[2 * harmonics + basis + k] = df * stretch;
-    });
+    radial_basis(basis_seed(pair.length, cutoffs_.inverse_angular), basis,
+                 [&](int k, float f, float df) {
+                   row[2 * harmonics + k] = f;
+                   row[2 * harmonics + basis + k] = df * stretch;
+                 });
   }
 
   const Shape& shape_;
   const DevicePair* pairs_;
   Slot slot_;
-  InverseCutoffs inverse_;
+  Cutoffs cutoffs_;
   Change change_;
 };
 

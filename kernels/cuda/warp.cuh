@@ -8,6 +8,7 @@
 namespace nep::cuda {
 
 inline constexpr int warp_size = 32;
+inline constexpr unsigned all_lanes = 0xFFFFFFFFU;
 inline constexpr int max_warps_per_block = 8;
 inline constexpr int block_threads = max_warps_per_block * warp_size;
 inline constexpr int max_shared_bytes = 48 * 1024;  // what every GPU gives without asking
@@ -53,7 +54,7 @@ __device__ void each_in_warp(int count, Body body) {
 template <class Number>
 __device__ Number warp_sum(Number value) {
   for (int step = warp_size / 2; step > 0; step /= 2) {
-    value += __shfl_xor_sync(0xFFFFFFFFU, value, step);
+    value += __shfl_xor_sync(all_lanes, value, step);
   }
   return value;
 }
@@ -104,6 +105,7 @@ __device__ inline int find_entry(const Work& work, int BatchEntry::*start, int i
 
 struct Atom {
   const DeviceFrame& frame;
+  const BuiltFrame& built;
   int entry;
   int frame_start;  // of the frame's atoms, in the batch
   int index;        // in the frame
@@ -127,17 +129,26 @@ __device__ void for_each_atom(const Context& context, Body body) {
     const int entry = find_entry(work, &BatchEntry::first_atom, i);
     const DeviceFrame& frame = work.frames[work.entries[entry].frame];
     const int start = work.entries[entry].first_atom;
-    body(Atom{frame, entry, start, i - start, frame.type[frame.local_type[i - start]],
-              work.rows + i * row_size});
+    body(Atom{frame, work.entries[entry].built, entry, start, i - start,
+              frame.type[frame.local_type[i - start]], work.rows + i * row_size});
     __syncwarp();
   }
+}
+
+template <class Body>
+__device__ void for_each_atom_to_build(const Context& context, Body body) {
+  for_each_atom(context, [&](const Atom& atom) {
+    if (context.work->entries[atom.entry].to_build) {
+      body(atom);
+    }
+  });
 }
 
 // Calls body(slot, its index, the neighbours' type) for each of an atom's slots that has pairs.
 template <class Body>
 __device__ void for_each_slot(const Atom& atom, Body body) {
   for (int local = 0; local < atom.frame.types; ++local) {
-    const Slot slot = atom.frame.slots[atom.slot_index(local)];
+    const Slot slot = atom.built.slots[atom.slot_index(local)];
     if (slot.pairs > 0) {
       body(slot, atom.slot_index(local), atom.frame.type[local]);
     }
@@ -145,7 +156,7 @@ __device__ void for_each_slot(const Atom& atom, Body body) {
 }
 
 __device__ inline float* moments_of(const Atom& atom, const Slot& slot, const Shape& shape) {
-  return atom.frame.angular_moments +
+  return atom.built.angular_moments +
          std::size_t(slot.moments) * shape.angular.basis * shape.harmonics();
 }
 

@@ -14,16 +14,25 @@ NEP_HD R quarter_sine(R x) {
                                 xx * (0.0796896793F + xx * (-0.0046737656F + xx * 0.0001514842F))));
 }
 
-// Calls emit(k, f_k, df_k/dr) for k in [0, count). Both are exactly 0 from the cutoff on.
-template <class R, class Emit>
-NEP_HD void radial_basis(R r, R inverse_cutoff, int count, Emit emit) {
+// What the basis needs of a distance. The slopes are by r.
+template <class R>
+struct BasisSeed {
+  R x, x_slope, envelope, envelope_slope;
+};
+
+template <class R>
+NEP_HD BasisSeed<R> basis_seed(R r, R inverse_cutoff) {
   const R fraction = clamp(r * inverse_cutoff, 0.F, 1.F);
   const R rest = 1.F - fraction;
   const R cosine = quarter_sine(rest);  // of half the cutoff function's angle
-  const R envelope = 0.5F * cosine * cosine;
-  const R envelope_slope = float(-pi / 2) * inverse_cutoff * cosine * quarter_sine(fraction);
-  const R x = 2.F * rest * rest - 1.F;
-  const R x_slope = -4.F * rest * inverse_cutoff;
+  return {2.F * rest * rest - 1.F, -4.F * rest * inverse_cutoff, 0.5F * cosine * cosine,
+          float(-pi / 2) * inverse_cutoff * cosine * quarter_sine(fraction)};
+}
+
+// Calls emit(k, f_k, df_k/dr) for k in [0, count). Both are exactly 0 from the cutoff on.
+template <class R, class Emit>
+NEP_HD void radial_basis(const BasisSeed<R>& seed, int count, Emit emit) {
+  const auto [x, x_slope, envelope, envelope_slope] = seed;
   const R two_x = x + x;
   const R two_x_slope = x_slope + x_slope;
 

@@ -1,6 +1,7 @@
 #include "src/base/elements.hpp"
 
 #include <array>
+#include <cstdint>
 
 namespace nep {
 namespace {
@@ -34,12 +35,25 @@ constexpr std::array<Element, element_count> elements{
 }  // namespace
 
 int atomic_number(std::string_view symbol) {
-  for (int z = 1; z <= element_count; ++z) {
-    if (element_symbol(z) == symbol) {
-      return z;
+  // By the low five bits of each letter, since this runs for every atom of a file.
+  constexpr auto key_of = [](std::string_view s) {
+    return (s[0] & 31) * 32 + (s.size() > 1 ? s[1] & 31 : 0);
+  };
+  static constexpr auto by_key = [=] {
+    std::array<std::uint8_t, 1024> table{};
+    for (int z = 1; z <= element_count; ++z) {
+      table[key_of(elements[z - 1].symbol)] = z;
     }
+    return table;
+  }();
+  const int z = symbol.empty() ? 0 : by_key[key_of(symbol)];
+  if (z == 0) {
+    return 0;
   }
-  return 0;
+  const std::string_view known = elements[z - 1].symbol;
+  return known.size() == symbol.size() && known[0] == symbol[0] && known.back() == symbol.back()
+             ? z
+             : 0;
 }
 
 std::string_view element_symbol(int atomic_number) { return elements.at(atomic_number - 1).symbol; }

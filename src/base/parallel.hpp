@@ -1,5 +1,7 @@
 #pragma once
 
+#include <omp.h>
+
 #include <cstddef>
 #include <exception>
 
@@ -8,9 +10,15 @@ namespace nep {
 // Calls body(i) for i in [0, count) on OpenMP's threads. Rethrows the exception of the lowest i.
 template <class Body>
 void parallel_for(std::size_t count, Body body) {
+  if (count < 2 || omp_get_max_threads() == 1) {  // even a team of one costs system calls
+    for (std::size_t i = 0; i < count; ++i) {
+      body(i);
+    }
+    return;
+  }
   std::exception_ptr error;
   std::size_t error_index = count;
-#pragma omp parallel for schedule(guided) if (count > 1)
+#pragma omp parallel for schedule(guided)
   for (std::size_t i = 0; i < count; ++i) {
     try {
       body(i);

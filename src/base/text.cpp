@@ -31,6 +31,15 @@ const char* skip_plus(const char* first, const char* last) {
   return last - first > 1 && first[0] == '+' && first[1] != '-' ? first + 1 : first;
 }
 
+// `exponent` points at a D.
+__attribute__((noinline)) const char* read_fortran_real(const char* first, const char* exponent,
+                                                        const char* last, double& value) {
+  std::string word(first, std::find_if(exponent, last, is_blank));
+  word[exponent - first] = 'e';
+  return first +
+         (fast_float::from_chars(word.data(), word.data() + word.size(), value).ptr - word.data());
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -63,7 +72,7 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
                     [](char x, char y) { return lower(x) == lower(y); });
 }
 
-const char* read_real(const char* first, const char* last, double& value) {
+__attribute__((flatten)) const char* read_real(const char* first, const char* last, double& value) {
   first = skip_plus(first, last);
   const auto [end, error] = fast_float::from_chars(first, last, value);
   if (error == std::errc::invalid_argument) {
@@ -72,10 +81,7 @@ const char* read_real(const char* first, const char* last, double& value) {
   if (end == last || lower(*end) != 'd') {
     return end;
   }
-  std::string word(first, std::find_if(end, last, is_blank));
-  word[end - first] = 'e';
-  return first +
-         (fast_float::from_chars(word.data(), word.data() + word.size(), value).ptr - word.data());
+  return read_fortran_real(first, end, last, value);
 }
 
 std::optional<double> parse_real(std::string_view word) {

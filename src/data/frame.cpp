@@ -104,8 +104,11 @@ Frame unpack_frame(std::string_view& bytes) {
   Sizes sizes{};
   take(&header, 1, bytes);
   take(&sizes, 1, bytes);
-  Frame frame{header, std::vector<std::uint8_t>(sizes.atoms), std::vector<Vector>(sizes.atoms),
-              std::vector<Vector>(sizes.forces)};
+  Frame frame{header,
+              std::vector<std::uint8_t>(sizes.atoms),
+              std::vector<Vector>(sizes.atoms),
+              std::vector<Vector>(sizes.forces),
+              {}};
   take(frame.elements.data(), sizes.atoms, bytes);
   take(frame.positions.data(), sizes.atoms, bytes);
   take(frame.forces.data(), sizes.forces, bytes);

@@ -42,6 +42,8 @@ struct Frame : FrameHeader {
   std::vector<Vector> positions;       // angstrom
   std::vector<Vector> forces;          // eV/angstrom; empty without that label
 
+  std::string config_type;  // does not travel between ranks
+
   int atoms() const { return int(elements.size()); }
   Place header_place(std::string_view file) const { return {file, line + 1, number}; }
   std::int64_t atom_line(int atom) const { return line + 2 + atom; }

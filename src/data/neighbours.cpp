@@ -1,199 +1,263 @@
 #include "src/data/neighbours.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
+#include "kernels/cpu/dispatch.hpp"
 #include "src/data/images.hpp"
 
 namespace nep {
 namespace {
 
-constexpr double same_place = 1e-4;  // angstrom
+constexpr float same_place = 1e-4F;  // angstrom
 
-// Points sorted into rows along x, which are one cutoff wide and are cut into thin slices. Where
-// there would be far more slices than points, as for a cluster in a huge box, the grid is folded
+// Points sorted into cubes that are one cutoff wide: first the atoms, and then the images. Where
+// there would be far more cubes than points, as for a cluster in a huge box, the grid is folded
 // onto itself. That only adds far candidates.
-class Grid {
+class Cubes {
  public:
-  Grid(const std::vector<Vector>& points, double cutoff)
-      : per_angstrom_{slices_per_cutoff / cutoff, 1 / cutoff, 1 / cutoff} {
-    Vector high = origin_ = points[0];
+  Cubes(const std::vector<Vector>& points, int atoms, double cutoff) : order_(points.size()) {
+    Vector low = points[0];
+    Vector high = low;
     for (const Vector& point : points) {
       for (int axis = 0; axis < 3; ++axis) {
-        origin_[axis] = std::min(origin_[axis], point[axis]);
+        low[axis] = std::min(low[axis], point[axis]);
         high[axis] = std::max(high[axis], point[axis]);
       }
     }
-    std::array<std::int64_t, 3> cutoffs{};
+    const auto layer = [&, scale = 1 / cutoff](const Vector& point, int axis) {
+      return std::int64_t((point[axis] - low[axis]) * scale) + 1;
+    };
     for (int axis = 0; axis < 3; ++axis) {  // with an empty layer on each side
-      origin_[axis] -= 1.4142 * cutoff;     // no round number, to keep crystal planes off the edges
-      cutoffs[axis] = std::int64_t((high[axis] - origin_[axis]) / cutoff) + 3;
+      size_[axis] = layer(high, axis) + 2;
     }
-    while (double(cutoffs[0]) * double(cutoffs[1]) * double(cutoffs[2]) >
+    while (double(size_[0]) * double(size_[1]) * double(size_[2]) >
            2.0 * double(points.size()) + 512) {
-      *std::ranges::max_element(cutoffs) /= 2;
+      *std::ranges::max_element(size_) /= 2;
     }
-    size_ = {cutoffs[0] * slices_per_cutoff, cutoffs[1], cutoffs[2]};
 
-    std::vector<int> slices(points.size());
-    first_.assign(size_[0] * size_[1] * size_[2] + 1, 0);
-    for (std::size_t p = 0; p < points.size(); ++p) {
-      const Vector at = coordinates(points[p]);
-      slices[p] = int(row_start(at[1], at[2]) + folded(0, at[0]));
-      ++first_[slices[p]];
+    std::vector<int> keys(points.size());
+    first_.resize(2 * count() + 1);
+    for (int p = 0; p < std::ssize(points); ++p) {
+      const int cube = cube_at(layer(points[p], 0), layer(points[p], 1), layer(points[p], 2));
+      ++first_[keys[p] = p < atoms ? cube : count() + cube];
     }
     std::partial_sum(first_.begin(), first_.end(), first_.begin());
-    order_.resize(points.size());
     for (int p = int(points.size()) - 1; p >= 0; --p) {
-      order_[--first_[slices[p]]] = p;
+      order_[--first_[keys[p]]] = p;
     }
   }
 
-  const std::vector<int>& order() const { return order_; }
+  int count() const { return int(size_[0] * size_[1] * size_[2]); }
+  std::span<const int> atoms_in(int cube) const { return points_in(cube, cube + 1); }
 
-  // Calls visit(first, end) for ranges of order() that cover the sphere around a point.
+  // Calls visit(points) for the images around a cube, and for the atoms in the later cubes there.
   template <class Visit>
-  void around(const Vector& point, Visit visit) const {
-    const Vector at = coordinates(point);
-    const auto gap = [&](int axis, int step) {  // to the next row, in cutoffs
-      const double into_row = at[axis] - double(std::int64_t(at[axis]));
-      return step < 0 ? into_row : step * (1 - into_row);
+  void around(int cube, Visit visit) const {
+    const auto visit_row = [&](int first, int end) {
+      visit(points_in(std::clamp(cube + 1, first, end), end));
+      visit(points_in(count() + first, count() + end));
     };
-    for (int dz = -1; dz <= 1; ++dz) {
-      for (int dy = -1; dy <= 1; ++dy) {
-        const double room = 1 + 1e-6 - gap(1, dy) * gap(1, dy) - gap(2, dz) * gap(2, dz);
-        const double reach = slices_per_cutoff * std::sqrt(std::max(0.0, room));
-        const int* const row = &first_[row_start(at[1] + dy, at[2] + dz)];
-        const std::int64_t low = folded(0, at[0] - reach);
-        const std::int64_t high = folded(0, at[0] + reach);
-        if (low > high) {
-          visit(row[low], row[size_[0]]);
-        }
-        visit(row[low > high ? 0 : low], row[high + 1]);
+    const std::int64_t x = cube % size_[0];
+    const std::int64_t y = cube / size_[0] % size_[1];
+    const std::int64_t z = cube / size_[0] / size_[1];
+    for (int row = 0; row < 9; ++row) {
+      const int start = cube_at(0, y + row % 3 - 1, z + row / 3 - 1);
+      const int low = folded(0, x - 1);
+      const int high = folded(0, x + 1);
+      if (low > high) {
+        visit_row(start + low, start + int(size_[0]));
       }
+      visit_row(start + (low > high ? 0 : low), start + high + 1);
     }
   }
 
  private:
-  static constexpr int slices_per_cutoff = 4;
-
-  Vector coordinates(const Vector& point) const {
-    return {(point[0] - origin_[0]) * per_angstrom_[0], (point[1] - origin_[1]) * per_angstrom_[1],
-            (point[2] - origin_[2]) * per_angstrom_[2]};
+  int folded(int axis, std::int64_t layer) const {
+    return int(layer >= 0 && layer < size_[axis] ? layer : (layer + size_[axis]) % size_[axis]);
+  }
+  int cube_at(std::int64_t x, std::int64_t y, std::int64_t z) const {
+    return int((folded(2, z) * size_[1] + folded(1, y)) * size_[0] + folded(0, x));
+  }
+  std::span<const int> points_in(int first_key, int end_key) const {
+    return {order_.data() + first_[first_key], order_.data() + first_[end_key]};
   }
 
-  std::int64_t folded(int axis, double coordinate) const {
-    const auto index = std::int64_t(coordinate);
-    return index < size_[axis] ? index : index % size_[axis];
-  }
-
-  std::int64_t row_start(double y, double z) const {
-    return (folded(2, z) * size_[1] + folded(1, y)) * size_[0];
-  }
-
-  Vector per_angstrom_;
-  Vector origin_{};
   std::array<std::int64_t, 3> size_{};
-  std::vector<int> first_;  // [slice + 1], in order_
+  std::vector<int> first_;  // [atoms' cube, then images' cube, + 1], in order_
   std::vector<int> order_;
 };
 
 class PairSearch {
  public:
-  PairSearch(const Frame& frame, const std::array<bool, 3>& periodic, double cutoff,
-             std::string_view file)
+  PairSearch(const Frame& frame, std::span<const SearchedAtom> atoms, std::string_view file)
       : frame_(frame),
+        atoms_(atoms),
         file_(file),
-        cutoff_(cutoff),
-        points_(atoms_and_images(frame, periodic, cutoff, frame.header_place(file))),
-        hits_(points_.atom.size() + 1) {}
+        cutoff_(2.0 * std::ranges::max(atoms, {}, &SearchedAtom::outer_radius).outer_radius),
+        points_(atoms_and_images(frame, cutoff_, frame.header_place(file))),
+        column_step_(points_.atom.size() + cpu::PointColumns::overread),
+        columns_(3 * column_step_),
+        candidate_atoms_(column_step_),
+        hits_(column_step_) {}
 
-  std::vector<Pair> run() && {
-    constexpr int few_atoms = 64;  // trying every point then beats sorting them
-    const int count = int(points_.atom.size());
-    if (frame_.atoms() <= few_atoms) {
-      for (int i = 0; i < frame_.atoms(); ++i) {
-        int found = 0;
-        for (int p = i + 1; p < count; ++p) {
-          hits_[found] = p;
-          found += int(is_near(points_.position[i], points_.position[p]));
-        }
-        add_pairs(i, found);
+  PairList run() && {
+    // For small frames, trying every point beats sorting them.
+    constexpr int few_atoms = 64;
+    constexpr int few_points = 900;
+    if (frame_.atoms() <= few_atoms || std::ssize(points_.atom) <= few_points) {
+      for (int p = 0; p < std::ssize(points_.atom); ++p) {
+        add_candidate(p);
       }
-      return std::move(pairs_);
+      pair_up(frame_.atoms());
+    } else {
+      search_cubes();
     }
-
-    const Grid grid(points_.position, cutoff_);
-    const int* const order = grid.order().data();
-    std::vector<Vector> sorted(count);
-    for (int p = 0; p < count; ++p) {
-      sorted[p] = points_.position[order[p]];
-    }
-    for (int i = 0; i < frame_.atoms(); ++i) {
-      const Vector centre = points_.position[i];
-      int found = 0;
-      grid.around(centre, [&](int first, int end) {
-        for (int p = first; p < end; ++p) {
-          hits_[found] = order[p];
-          found += int(is_near(centre, sorted[p])) & int(order[p] > i);
-        }
-      });
-      add_pairs(i, found);
-    }
-    return std::move(pairs_);
+    inner_.resize(inner_count_);
+    inner_.insert(inner_.end(), outer_.data(), outer_.data() + outer_count_);
+    return {std::move(inner_), inner_count_};
   }
 
  private:
-  bool is_near(const Vector& a, const Vector& b) const {
-    const Vec3<double> d{b[0] - a[0], b[1] - a[1], b[2] - a[2]};
-    return dot(d, d) < cutoff_ * cutoff_;
+  void search_cubes() {
+    const Cubes cubes(points_.position, frame_.atoms(), cutoff_);
+    const auto add_candidates = [&](std::span<const int> points) {
+      for (const int p : points) {
+        add_candidate(p);
+      }
+    };
+    for (int cube = 0; cube < cubes.count(); ++cube) {
+      if (const std::span<const int> own = cubes.atoms_in(cube); !own.empty()) {
+        candidates_ = 0;
+        add_candidates(own);
+        cubes.around(cube, add_candidates);
+        pair_up(int(own.size()));
+      }
+    }
   }
 
-  void add_pairs(int i, int found) {
+  void add_candidate(int point) {
+    const std::size_t place = candidates_++;
+    for (int axis = 0; axis < 3; ++axis) {
+      columns_[axis * column_step_ + place] = points_.position[point][axis];
+    }
+    candidate_atoms_[place] = points_.atom[point];
+  }
+
+  // Pairs each of the first `centres` candidates with those after it.
+  void pair_up(int centres) {
+    const double* const x = columns_.data();
+    const cpu::PointColumns points{x, x + column_step_, x + 2 * column_step_, int(candidates_)};
+    for (int c = 0; c < centres; ++c) {
+      const Vec3<double> centre{points.x[c], points.y[c], points.z[c]};
+      const int found = find_near_(points, c + 1, centre, cutoff_, hits_.data());
+      const int i = candidate_atoms_[c];
+      make_room(i, found);
+
+      const SearchedAtom own = atoms_[i];
+      Pair* const pairs = outer_.data() + outer_count_;
+      for (int hit = 0; hit < found; ++hit) {
+        const int p = hits_[hit];
+        const SearchedAtom& other = atoms_[candidate_atoms_[p]];
+        const Vec3<float> d{float(points.x[p] - centre.x), float(points.y[p] - centre.y),
+                            float(points.z[p] - centre.z)};
+        const float squared = dot(d, d);
+        if (squared < same_place * same_place) {
+          refuse_same_place(i, candidate_atoms_[p]);
+        }
+        const auto within = [&](float cutoff) { return int(squared < cutoff * cutoff); };
+        pairs[hit] = {own.number, other.number, d};
+        hits_[hit] = within(own.inner_radius + other.inner_radius) +
+                     within(own.outer_radius + other.outer_radius);
+      }
+      sort_out(pairs, found);
+    }
+  }
+
+  // hits_ says how many of its cutoffs each pair is within. Without branches: a pair goes to both
+  // lists, and at most one of them grows.
+  void sort_out(Pair* pairs, int count) {
+    Pair* inner = inner_.data() + inner_count_;
+    Pair* outer = pairs;
+    for (int p = 0; p < count; ++p) {
+      const Pair pair = pairs[p];
+      const auto cutoffs = unsigned(hits_[p]);
+      *inner = pair;
+      *outer = pair;
+      inner += cutoffs / 2;
+      outer += cutoffs % 2;
+    }
+    inner_count_ = inner - inner_.data();
+    outer_count_ = outer - outer_.data();
+  }
+
+  void make_room(int atom, int found) {
     if (found > max_neighbours) {
-      Place{file_, frame_.atom_line(i), frame_.number}.fail(
+      Place{file_, frame_.atom_line(atom), frame_.number}.fail(
           "the atom has more than the limit of {} neighbours", max_neighbours);
     }
-    if (i == 0) {  // the first atom owns about twice its share of the pairs
-      pairs_.reserve(std::min<std::size_t>(std::size_t(found) * frame_.atoms(), 1U << 20U));
+    if (inner_count_ + outer_count_ > max_frame_pairs) {
+      frame_.header_place(file_).fail("the frame has more than the limit of 2^29 pairs");
     }
-    const Vector& centre = points_.position[i];
-    const std::size_t first = pairs_.size();
-    pairs_.resize(first + found);
-    for (int hit = 0; hit < found; ++hit) {
-      const Vector& other = points_.position[hits_[hit]];
-      const int j = points_.atom[hits_[hit]];
-      const Vec3<float> d{float(other[0] - centre[0]), float(other[1] - centre[1]),
-                          float(other[2] - centre[2])};
-      if (dot(d, d) < same_place * same_place) {
-        Place{file_, frame_.atom_line(std::max(i, j)), frame_.number}.fail(
-            "the atom is at the same place as the one on line {}",
-            frame_.atom_line(std::min(i, j)));
+    const auto grow = [&](std::vector<Pair>& pairs, std::size_t count) {
+      constexpr std::size_t spare = 512;
+      if (count + found > pairs.size()) {
+        pairs.resize(count + found + std::min<std::size_t>(spare, found * atoms_.size() / 2));
       }
-      pairs_[first + hit] = {i, j, d};
-    }
+    };
+    grow(inner_, inner_count_);
+    grow(outer_, outer_count_);
+  }
+
+  [[noreturn]] void refuse_same_place(int i, int j) const {
+    Place{file_, frame_.atom_line(std::max(i, j)), frame_.number}.fail(
+        "the atom is at the same place as the one on line {}", frame_.atom_line(std::min(i, j)));
   }
 
   const Frame& frame_;
+  std::span<const SearchedAtom> atoms_;
   std::string_view file_;
   double cutoff_;
   Points points_;
+  cpu::FindNear* find_near_ = cpu::best_instruction_set().find_near;
+
+  // The points that the present centres may be near.
+  std::size_t column_step_;
+  std::vector<double> columns_;  // all x, all y, all z
+  std::vector<int> candidate_atoms_;
+  std::size_t candidates_ = 0;
   std::vector<int> hits_;
-  std::vector<Pair> pairs_;
+
+  std::vector<Pair> inner_, outer_;
+  std::size_t inner_count_ = 0, outer_count_ = 0;
 };
 
 }  // namespace
 
+PairList find_pairs(const Frame& frame, std::span<const SearchedAtom> atoms,
+                    std::string_view file) {
+  return PairSearch(frame, atoms, file).run();
+}
+
 std::vector<Pair> find_pairs(const Frame& frame, double cutoff, std::string_view file) {
-  std::vector<Pair> pairs = PairSearch(frame, frame.periodic, cutoff, file).run();
-  if (frame.periodicity_in_doubt &&
-      PairSearch(frame, {true, true, true}, cutoff, file).run().size() > pairs.size()) {
+  std::vector<SearchedAtom> atoms(frame.atoms());
+  for (int i = 0; i < frame.atoms(); ++i) {
+    atoms[i] = {i, 0, float(cutoff / 2)};
+  }
+  return find_pairs(frame, atoms, file).all;
+}
+
+void check_periodicity(const Frame& frame, double cutoff, std::string_view file) {
+  if (!frame.periodicity_in_doubt || open_edges_are_clear(frame, cutoff)) {
+    return;
+  }
+  Frame all_periodic = frame;
+  all_periodic.periodic.fill(true);
+  if (find_pairs(all_periodic, cutoff, file).size() > find_pairs(frame, cutoff, file).size()) {
     frame.header_place(file).fail(
         "pbc says that the frame is not periodic along an edge, yet images along it lie within the "
         "cutoff. Choose --pbc always, as GPUMD and TorchNEP do, or --pbc file");
   }
-  return pairs;
 }
 
 }  // namespace nep

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <span>
+
 #include "kernels/math/portable.hpp"
 #include "src/data/frame.hpp"
 
 namespace nep {
+
+inline constexpr int max_neighbours = 10'000;  // of one atom
+inline constexpr std::size_t max_frame_pairs = std::size_t(1) << 29U;
 
 // Atom i and an image of atom j, which may be i itself.
 struct Pair {
@@ -11,8 +16,26 @@ struct Pair {
   Vec3<float> d;  // from i to j, angstrom
 };
 
-// Every unordered pair closer than the cutoff, once, in time linear in the atoms. `file` is for
-// messages: about atoms at one place, the limits of images.hpp, and a `pbc` that is in doubt.
+// How the search treats one of a frame's atoms. A pair's two cutoffs are the sums of its atoms'
+// radii.
+struct SearchedAtom {
+  int number;  // that its pairs give it
+  float inner_radius, outer_radius;
+};
+
+struct PairList {
+  std::vector<Pair> all;  // those within their inner cutoff first
+  std::size_t inner = 0;
+};
+
+// Every unordered pair within its outer cutoff, once, in time linear in the atoms. `file` is for
+// messages: about atoms at one place, and the limits here and in reduced_cell.hpp.
+PairList find_pairs(const Frame& frame, std::span<const SearchedAtom> atoms, std::string_view file);
+
+// The same with one cutoff, and the atoms' own numbers.
 std::vector<Pair> find_pairs(const Frame& frame, double cutoff, std::string_view file);
+
+// Refuses a frame whose `pbc` is in doubt, if that changes a pair within the cutoff.
+void check_periodicity(const Frame& frame, double cutoff, std::string_view file);
 
 }  // namespace nep

@@ -39,7 +39,10 @@ std::vector<Property> parse_properties(std::string_view text, const Place& place
 }
 
 const char* skip_blanks(const char* next, const char* end) {
-  return std::find_if_not(next, end, is_blank);
+  while (next != end && is_blank(*next)) {
+    ++next;
+  }
+  return next;
 }
 
 // A word, or a string in double quotes.
@@ -47,7 +50,10 @@ const char* end_of_word(const char* next, const char* end) {
   if (next != end && *next == '"') {
     next = std::find(next + 1, end, '"');
   }
-  return std::find_if(next, end, is_blank);
+  while (next != end && !is_blank(*next)) {
+    ++next;
+  }
+  return next;
 }
 
 }  // namespace
@@ -112,18 +118,14 @@ void ColumnReader::check_column_count(std::string_view line, const Place& place,
 }
 
 int ColumnReader::element_of(std::string_view species, std::string_view number,
-                             const Place& place) {
+                             const Place& place) const {
   if (species.size() > 2 && species.front() == '"' && species.back() == '"') {
     species = species.substr(1, species.size() - 2);
   }
-  if (!species.empty() && species != last_species_) {
-    last_element_ = atomic_number(species);
-    if (last_element_ == 0) {
-      place.fail("{} is not an element from H to Pu", quote(species));
-    }
-    last_species_ = species;
+  int element = atomic_number(species);
+  if (!species.empty() && element == 0) {
+    place.fail("{} is not an element from H to Pu", quote(species));
   }
-  int element = last_element_;
   if (!number.empty()) {
     const std::int64_t z = parse_integer(number).value_or(0);
     if (!species.empty() && z != element) {

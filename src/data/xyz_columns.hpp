@@ -25,15 +25,13 @@ class ColumnReader {
   };
 
   void check_column_count(std::string_view line, const Place& place, const Frame& frame) const;
-  int element_of(std::string_view species, std::string_view number, const Place& place);
+  int element_of(std::string_view species, std::string_view number, const Place& place) const;
 
   const XyzOptions& options_;
   std::string properties_;
   std::vector<Column> columns_;
   bool has_forces_ = false;
   bool has_second_forces_ = false;
-  std::string last_species_;
-  int last_element_ = 0;
 };
 
 }  // namespace nep

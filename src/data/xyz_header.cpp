@@ -75,7 +75,7 @@ double checked_real(std::string_view word, std::string_view what, double limit,
   return *value;
 }
 
-void HeaderReader::read(std::string_view line, const Place& place, int atoms, FrameHeader& frame) {
+void HeaderReader::read(std::string_view line, const Place& place, int atoms, Frame& frame) {
   place_ = place;
   parse_key_values(line, place, pairs_);
   const std::string_view* const properties = find("Properties");
@@ -84,6 +84,12 @@ void HeaderReader::read(std::string_view line, const Place& place, int atoms, Fr
   read_energy(frame);
   read_virial(atoms, frame);
   read_weights(frame);
+  // Not through find(): a name that is given twice changes no result, so it is no fault.
+  for (const KeyValue& pair : pairs_) {
+    if (equal_ignoring_case(pair.key, "config_type")) {
+      frame.config_type = pair.value;
+    }
+  }
 }
 
 const std::string_view* HeaderReader::find(std::string_view key) const {

@@ -19,7 +19,7 @@ class HeaderReader {
  public:
   HeaderReader(const XyzOptions& options, XyzTally& tally) : options_(options), tally_(tally) {}
 
-  void read(std::string_view line, const Place& place, int atoms, FrameHeader& frame);
+  void read(std::string_view line, const Place& place, int atoms, Frame& frame);
 
   // These describe the frame that was read last.
   std::string_view properties() const { return properties_; }

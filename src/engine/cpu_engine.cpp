@@ -43,11 +43,12 @@ class CpuEngine final : public Engine {
         transposed_(TransposedLayout{shape_}.size()),
         touched_(std::size_t(shape_.types) * shape_.types) {}
 
+  Geometry geometry() const override { return Geometry::pairs; }
   std::size_t bytes_of(const PreparedFrame& frame) const override {
     return packer_.bytes_of(frame);
   }
 
-  void load(std::span<const PreparedFrame> frames) override {
+  void load(std::span<const PreparedFrame> frames, Keep /*keep*/) override {
     const std::size_t first = frames_.size();
     frames_.resize(first + frames.size());
     parallel_for(frames.size(),
@@ -119,7 +120,7 @@ class CpuEngine final : public Engine {
       find_touched(step);
       add_gradients(step, std::span(sums).subspan(first));
       sum_over_ranks();
-      update(step.update);
+      timed_parts().time("optimizer", [&] { update(step.update); });
     }
     return sums;
   }
@@ -350,20 +351,6 @@ class CpuEngine final : public Engine {
 };
 
 }  // namespace
-
-std::vector<const Kernels*> usable_kernels() {
-  std::vector<const Kernels*> usable;
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")) {
-      usable.push_back(&avx512::kernels);
-    }
-    usable.push_back(&avx2::kernels);
-  }
-#endif
-  usable.push_back(&baseline::kernels);
-  return usable;
-}
 
 std::unique_ptr<Engine> make_engine(const World& world, const Architecture& architecture,
                                     Purpose purpose, const Kernels& kernels) {

@@ -26,38 +26,47 @@ int fewest_moment_pairs(const Shape& shape, Purpose purpose) {
 template <class Block>
 Block unused_block(int spare_slot) {
   Block block{};
-  std::ranges::fill(block.x, 1.F);
-  std::ranges::fill(block.length, float(2 * max_cutoff));
+  std::ranges::fill(block.x, float(2 * max_cutoff));
   std::ranges::fill(block.other_slot, spare_slot);
   return block;
 }
 
-void set_lane(PairBlock& block, int lane, const PairGeometry<float>& pair, int other_slot) {
-  block.x[lane] = pair.unit.x;
-  block.y[lane] = pair.unit.y;
-  block.z[lane] = pair.unit.z;
-  block.length[lane] = pair.length;
+void set_lane(PairBlock& block, int lane, const Vec3<float>& d, int other_slot) {
+  block.x[lane] = d.x;
+  block.y[lane] = d.y;
+  block.z[lane] = d.z;
   block.other_slot[lane] = other_slot;
 }
 
-std::vector<AtomGroup> group_atoms(const PreparedFrame& frame) {
-  std::vector<AtomGroup> groups;
-  for (int first = 0; first < frame.atoms();) {
-    const auto& type = frame.local_type;
-    const int end = int(std::ranges::upper_bound(type, type[first]) - type.begin());
-    for (; first < end; first += groups.back().count) {
-      groups.push_back({first, std::min(max_group_atoms, end - first), frame.type_of(first)});
-    }
+// What packing needs of each atom, in one place.
+struct AtomKeys {
+  int first_slot, local_type, type;
+};
+
+std::vector<AtomKeys> keys_of(const PreparedFrame& frame) {
+  std::vector<AtomKeys> keys(frame.atoms());
+  for (int atom = 0; atom < frame.atoms(); ++atom) {
+    keys[atom] = {atom * int(frame.types.size()), frame.local_type[atom], frame.type_of(atom)};
   }
-  return groups;
+  return keys;
 }
 
 }  // namespace
 
 FrameView PackedFrame::view() {
-  return {atoms(),         int(types.size()),    types.data(),          groups.data(),
-          radial.data(),   angular.data(),       int(radial.size()),    first_segment.data(),
-          segments.data(), radial_slopes.data(), radial_moments.data(), angular_moments.data()};
+  return {atoms(),
+          int(types.size()),
+          types.data(),
+          groups.data(),
+          radial.data(),
+          angular.data(),
+          int(radial.size()),
+          int(angular.size()),
+          first_segment.data(),
+          segments.data(),
+          radial_slopes.data(),
+          radial_moments.data(),
+          angular_moments.data()};
 }
 
 struct FramePacker::Layout {
@@ -132,7 +141,6 @@ std::size_t FramePacker::bytes_of(const PreparedFrame& frame) const {
          frame.atoms() * (sizeof(ForceLabel) + sizeof(int));
 }
 
-// Returns the inverse cutoff of each lane.
 std::vector<float> FramePacker::pack_radial(const PreparedFrame& frame, PackedFrame& packed) const {
   const int pairs = int(frame.pairs.size());
   const int blocks = packs_of(pairs);
@@ -140,51 +148,55 @@ std::vector<float> FramePacker::pack_radial(const PreparedFrame& frame, PackedFr
   std::ranges::fill(unused.own_slot, frame.slots());
   packed.radial.reserve(blocks);
   std::vector<float> inverse_cutoffs(std::size_t(blocks) * lanes, 1.F);
+  const std::vector<AtomKeys> keys = keys_of(frame);
   // Each lane takes its own eighth of the list, so that the lanes of a block add to other atoms.
   for (int b = 0; b < blocks; ++b) {
     RadialBlock& block = packed.radial.emplace_back(unused);
     for (int lane = 0, p = b; p < pairs; ++lane, p += blocks) {
       const Pair& pair = frame.pairs[p];
-      set_lane(block, lane, pair_geometry(pair.d), frame.slot(pair.j, pair.i));
-      block.own_slot[lane] = frame.slot(pair.i, pair.j);
-      inverse_cutoffs[b * lanes + lane] =
-          inverse_cutoffs_[frame.type_of(pair.i) * shape_.types + frame.type_of(pair.j)].radial;
+      const AtomKeys i = keys[pair.i];
+      const AtomKeys j = keys[pair.j];
+      set_lane(block, lane, pair.d, j.first_slot + i.local_type);
+      block.own_slot[lane] = i.first_slot + j.local_type;
+      inverse_cutoffs[b * lanes + lane] = inverse_cutoffs_[i.type * shape_.types + j.type].radial;
     }
   }
   return inverse_cutoffs;
 }
 
-void FramePacker::pack_angular(const PreparedFrame& frame, Layout& layout,
-                               PackedFrame& packed) const {
+std::vector<float> FramePacker::pack_angular(const PreparedFrame& frame, Layout& layout,
+                                             PackedFrame& packed) const {
   auto unused = unused_block<AngularBlock>(frame.slots());
-  std::ranges::fill(unused.inverse_cutoff, 1.F);
   std::ranges::fill(unused.type, frame.types[0]);
   packed.angular.assign(layout.blocks, unused);
-  const auto add = [&](int centre, int other, const PairGeometry<float>& geometry) {
-    const unsigned place = layout.next_lane[frame.slot(centre, other)]++;
+  std::vector<float> inverse_cutoffs(packed.angular.size() * lanes, 1.F);
+  const auto add = [&](AtomKeys centre, AtomKeys other, const Vec3<float>& d) {
+    const unsigned place = layout.next_lane[centre.first_slot + other.local_type]++;
     AngularBlock& block = packed.angular[place / lanes];
     const int lane = int(place % lanes);
-    set_lane(block, lane, geometry, frame.slot(other, centre));
-    block.type[lane] = frame.type_of(other);
-    block.inverse_cutoff[lane] =
-        inverse_cutoffs_[frame.type_of(centre) * shape_.types + frame.type_of(other)].angular;
+    set_lane(block, lane, d, other.first_slot + centre.local_type);
+    block.type[lane] = other.type;
+    inverse_cutoffs[place] = inverse_cutoffs_[centre.type * shape_.types + other.type].angular;
   };
+  const std::vector<AtomKeys> keys = keys_of(frame);
   for (const Pair& pair : std::span(frame.pairs).first(frame.angular_pairs)) {
-    const PairGeometry<float> geometry = pair_geometry(pair.d);
-    add(pair.i, pair.j, geometry);
-    add(pair.j, pair.i, {geometry.unit * -1.F, geometry.length});
+    add(keys[pair.i], keys[pair.j], pair.d);
+    add(keys[pair.j], keys[pair.i], pair.d * -1.F);
   }
+  return inverse_cutoffs;
 }
 
 PackedFrame FramePacker::pack(const PreparedFrame& frame) const {
   PackedFrame packed;
   packed.types = frame.types;
-  packed.groups = group_atoms(frame);
+  frame.for_each_run(max_group_atoms, [&](int first, int count, int type) {
+    packed.groups.push_back({first, count, type});
+  });
   packed.label = frame.label;
   packed.force_labels = frame.force_labels;
 
   Layout layout = lay_out(frame);
-  pack_angular(frame, layout, packed);
+  const std::vector<float> inverse_angular = pack_angular(frame, layout, packed);
   packed.first_segment = std::move(layout.first_segment);
   packed.segments = std::move(layout.segments);
   packed.direct_blocks = layout.direct_blocks;
@@ -197,12 +209,12 @@ PackedFrame FramePacker::pack(const PreparedFrame& frame) const {
     packed.most_direct_blocks_in_a_group = std::max(packed.most_direct_blocks_in_a_group, blocks);
   }
 
-  const std::vector<float> inverse_cutoffs = pack_radial(frame, packed);
+  const std::vector<float> inverse_radial = pack_radial(frame, packed);
   const std::size_t width = padded(shape_.radial.basis);
-  packed.radial_slopes.grow_to(inverse_cutoffs.size() * width);
+  packed.radial_slopes.grow_to(inverse_radial.size() * width);
   packed.radial_moments.grow_to((packed.slots() + 1) * width);
   packed.angular_moments.grow_to(layout.moment_segments * moment_floats());
-  kernels_.build_moments(shape_, packed.view(), inverse_cutoffs.data());
+  kernels_.finish_frame(shape_, packed.view(), inverse_radial.data(), inverse_angular.data());
   return packed;
 }
 

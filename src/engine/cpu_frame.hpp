@@ -40,8 +40,10 @@ class FramePacker {
   struct Layout;
 
   Layout lay_out(const PreparedFrame& frame) const;
+  // Both return the inverse cutoff of each lane.
   std::vector<float> pack_radial(const PreparedFrame& frame, PackedFrame& packed) const;
-  void pack_angular(const PreparedFrame& frame, Layout& layout, PackedFrame& packed) const;
+  std::vector<float> pack_angular(const PreparedFrame& frame, Layout& layout,
+                                  PackedFrame& packed) const;
   std::size_t moment_floats() const;
 
   Shape shape_;

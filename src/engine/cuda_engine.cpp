@@ -2,13 +2,11 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
-#include <map>
 #include <numeric>
 #include <optional>
 #include <thread>
 #include <utility>
 
-#include "src/base/log.hpp"
 #include "src/base/stopwatch.hpp"
 #include "src/base/text.hpp"
 #include "src/comm/nccl_sum.hpp"
@@ -51,9 +49,9 @@ class CudaEngine final : public Engine {
         stream_(owned_stream_.get()),
         launch_(launch_on(stream_)),
         frames_(shape_) {
-    std::vector<InverseCutoffs> inverse;
-    for (const PairCutoffs& cutoff : cutoff_table(architecture)) {
-      inverse.push_back({1 / cutoff.radial, 1 / cutoff.angular});
+    std::vector<Cutoffs> cutoffs;
+    for (const auto [radial, angular] : cutoff_table(architecture)) {
+      cutoffs.push_back({1 / radial, 1 / angular, radial * radial, angular * angular});
     }
     const std::size_t inputs = std::size_t(shape_.types) * shape_.descriptor_width();
     const std::size_t weights =
@@ -61,7 +59,7 @@ class CudaEngine final : public Engine {
     context_ = {
         {shape_, parameters_.reserve(shape_.parameters(), stream_), mean_.reserve(inputs, stream_),
          scale_.reserve(inputs, stream_), transposed_.reserve(weights, stream_)},
-        inverse_cutoffs_.upload(inverse, stream_),
+        cutoffs_.upload(cutoffs, stream_),
         work_.reserve(1, stream_),
         fixed_sums_.reserve(fixed_sum_count(shape_), stream_)};
     if (purpose == Purpose::train) {
@@ -73,22 +71,38 @@ class CudaEngine final : public Engine {
     }
   }
 
-  ~CudaEngine() override {
-    for (const auto& [kernel, seconds] : kernel_seconds_) {
-      log::info("kernel {:<17} {:10.1f} us a step", kernel, 1e6 * seconds / timed_steps_);
-    }
-  }
+  Geometry geometry() const override { return Geometry::bins; }
 
   std::size_t bytes_of(const PreparedFrame& frame) const override {
-    return frames_.bytes_of(frame);
+    const std::size_t angular_slots = std::min<std::size_t>(frame.slots(), 2 * frame.angular_pairs);
+    return frames_.built_bytes(
+        {frame.atoms(), int(frame.types.size()), 0, {2 * frame.pairs.size(), angular_slots, 0}});
   }
 
-  void load(std::span<const PreparedFrame> frames) override {
+  void load(std::span<const PreparedFrame> frames, Keep keep) override {
     Step all{std::vector<int>(frames.size()), {}, {}, 1};
     std::iota(all.frames.begin(), all.frames.end(), frames_.count());
     frames_.load(frames, stream_);
-    upload_work({&all, 1});
-    check(build_moments(launch_, context_), "build_moments");
+    pair_counts_.upload(std::vector<PairCounts>(frames.size()), stream_);
+    upload_work({&all, 1}, Build::nothing);
+    check(count_pairs(launch_, context_), "count_pairs");
+    const std::vector<PairCounts> counts = pair_counts_.download(frames.size(), stream_);
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      if (counts[i].most_neighbours > max_neighbours || counts[i].pairs > 2 * max_frame_pairs) {
+        frames[i].place.fail("the frame is past the limit of {} neighbours an atom, or 2^29 pairs",
+                             max_neighbours);
+      }
+    }
+    frames_.set_counts(counts);
+
+    if (keep == Keep::pairs) {
+      frames_.allocate_cache(stream_);
+      upload_work({&all, 1}, Build::all);
+      enqueue_building();
+    } else {
+      some_are_rebuilt_ = true;
+      graph_.reset();
+    }
   }
 
   void unload_from(int first) override { frames_.unload_from(first); }
@@ -165,14 +179,13 @@ class CudaEngine final : public Engine {
   // The host queues all the steps, and waits once.
   std::vector<LossSums> train(std::span<const Step> steps) override {
     const auto wait = world_.waiting_in("the training steps and their NCCL all-reduce");
-    const std::size_t entries = upload_work(steps).entries;
+    const std::size_t entries = upload_work(steps, Build::uncached).entries;
     if (!graph_ && !timing_kernels_) {
       capture_step();
     }
     for (std::size_t i = 0; i < steps.size(); ++i) {
       if (timing_kernels_) {
         enqueue_step();
-        timed_steps_ += 1;
       } else {
         check(cudaGraphLaunch(graph_.get(), stream_), "launching a step");
       }
@@ -190,7 +203,38 @@ class CudaEngine final : public Engine {
     std::size_t entries, most_atoms;
   };
 
-  WorkSize upload_work(std::span<const Step> steps) {
+  enum class Build { nothing, uncached, all };
+
+  // Tells each entry where its pairs and moments are. Those that are not cached share one buffer,
+  // batch after batch. Returns the most neighbours of an atom that is to be built.
+  int place_frames(const std::vector<Batch>& batches, Build build,
+                   std::vector<BatchEntry>& entries) {
+    std::vector<std::size_t> offsets(entries.size());
+    std::size_t most_bytes = 0;
+    for (const Batch& batch : batches) {
+      std::size_t bytes = 0;
+      for (int i = batch.first_entry; i < batch.first_entry + batch.entries; ++i) {
+        if (const int frame = entries[i].frame; frames_.cache_of(frame) == nullptr) {
+          offsets[i] = std::exchange(bytes, bytes + frames_.built_bytes(frames_.size_of(frame)));
+        }
+      }
+      most_bytes = std::max(most_bytes, bytes);
+    }
+    std::byte* const shared = rebuilt_.reserve(most_bytes, stream_);
+
+    int most_neighbours = 0;
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      BatchEntry& entry = entries[i];
+      const FrameTable::Size& size = frames_.size_of(entry.frame);
+      std::byte* const cache = frames_.cache_of(entry.frame);
+      entry.built = frames_.built_at(size, cache != nullptr ? cache : shared + offsets[i]);
+      entry.to_build = build == Build::all || cache == nullptr;
+      most_neighbours = std::max(most_neighbours, entry.to_build ? size.counts.most_neighbours : 0);
+    }
+    return most_neighbours;
+  }
+
+  WorkSize upload_work(std::span<const Step> steps, Build build) {
     constexpr int fraction_bits = 26;  // below one atom's share of the gradient
     std::vector<Batch> batches;
     std::vector<BatchEntry> entries;
@@ -201,12 +245,15 @@ class CudaEngine final : public Engine {
           batches.emplace_back(Batch{int(entries.size()), int(step.frames.size()), 0, 0, step.loss,
                                      step.update, std::ldexp(1.F, fraction_bits - exponent)});
       for (const int frame : step.frames) {
-        entries.push_back({frame, batch.atoms, batch.runs});
+        entries.push_back({frame, batch.atoms, batch.runs, false, {}});
         batch.atoms += frames_.size_of(frame).atoms;
         batch.runs += frames_.size_of(frame).runs;
       }
       atoms = std::max<std::size_t>(atoms, batch.atoms);
     }
+    const int neighbours = build == Build::nothing ? 0 : place_frames(batches, build, entries);
+    const std::size_t warps = std::size_t(launch_.blocks) * launch_.warps_per_block;
+
     const Work work{frames_.on_device(),
                     batches_.upload(batches, stream_),
                     entries_.upload(entries, stream_),
@@ -217,7 +264,10 @@ class CudaEngine final : public Engine {
                     rows_.reserve(atoms * AtomRow(shape_).size, stream_),
                     fixed_forces_.reserve(4 * atoms, stream_),
                     forces_.reserve(atoms, stream_),
-                    of_forces_.reserve(atoms, stream_)};
+                    of_forces_.reserve(atoms, stream_),
+                    pair_counts_.data(),
+                    unsorted_pairs_.reserve(warps * neighbours, stream_),
+                    neighbours};
     work_.upload({&work, 1}, stream_);
     return {entries.size(), atoms};
   }
@@ -225,10 +275,8 @@ class CudaEngine final : public Engine {
   // Returns the number of atoms.
   std::size_t run_forward(std::span<const int> frames, const LossSettings& loss) {
     const Step step{{frames.begin(), frames.end()}, loss, {}, 1};
-    const std::size_t atoms = upload_work({&step, 1}).most_atoms;
-    check(transpose_weights(launch_, context_, transposed_.data()), "transpose_weights");
-    check(forward(launch_, context_), "forward");
-    check(frame_losses(launch_, context_, false), "frame_losses");
+    const std::size_t atoms = upload_work({&step, 1}, Build::uncached).most_atoms;
+    enqueue_forward(false);
     return atoms;
   }
 
@@ -251,22 +299,38 @@ class CudaEngine final : public Engine {
     return cudaSuccess;
   }
 
-  void enqueue_step() {
-    Stopwatch since_last;
-    const auto queued = [&](cudaError_t status, const char* kernel) {
-      check(status, kernel);
-      if (timing_kernels_) {
-        check(cudaStreamSynchronize(stream_), kernel);
-        kernel_seconds_[kernel] += std::exchange(since_last, {}).seconds();
-      }
-    };
+  // Checks a launch, and on request waits for it and books its time.
+  void queued(cudaError_t status, const char* kernel) {
+    check(status, kernel);
+    if (timing_now_) {
+      check(cudaStreamSynchronize(stream_), kernel);
+      timed_parts()[fmt::format("kernel {}", kernel)] += std::exchange(since_kernel_, {}).seconds();
+    }
+  }
+
+  void enqueue_building() {
+    queued(build_pairs(launch_, context_), "build_pairs");
+    queued(build_moments(launch_, context_), "build_moments");
+  }
+
+  void enqueue_forward(bool training) {
+    if (some_are_rebuilt_) {
+      enqueue_building();
+    }
     queued(transpose_weights(launch_, context_, transposed_.data()), "transpose_weights");
     queued(forward(launch_, context_), "forward");
-    queued(frame_losses(launch_, context_, true), "frame_losses");
+    queued(frame_losses(launch_, context_, training), "frame_losses");
+  }
+
+  void enqueue_step() {
+    timing_now_ = timing_kernels_;
+    since_kernel_ = {};
+    enqueue_forward(true);
     queued(backward(launch_, context_), "backward");
     queued(network_gradient(launch_, context_), "network_gradient");
     queued(sum_over_ranks(), "all_reduce");
     queued(update(launch_, context_, optimizer_), "update");
+    timing_now_ = false;
   }
 
   void capture_step() {
@@ -301,7 +365,7 @@ class CudaEngine final : public Engine {
   FrameTable frames_;
 
   DeviceArray<float> parameters_, mean_, scale_, transposed_;
-  DeviceArray<InverseCutoffs> inverse_cutoffs_;
+  DeviceArray<Cutoffs> cutoffs_;
   DeviceArray<unsigned long long> fixed_sums_, fixed_forces_;
 
   DeviceArray<Work> work_;
@@ -312,6 +376,10 @@ class CudaEngine final : public Engine {
   DeviceArray<FrameSlopes> slopes_;
   DeviceArray<float> rows_;
   DeviceArray<Vec3<float>> forces_, of_forces_;
+  DeviceArray<PairCounts> pair_counts_;
+  DeviceArray<DevicePair> unsorted_pairs_;
+  DeviceArray<std::byte> rebuilt_;
+  bool some_are_rebuilt_ = false;
 
   DeviceArray<ParameterBlock> blocks_;
   DeviceArray<float> gradient_, state_, scratch_;
@@ -319,10 +387,10 @@ class CudaEngine final : public Engine {
   DeviceArray<UpdateHandover> handover_;
   std::size_t state_size_ = 0;
 
-  // Runs the kernels one by one, without the graph, and logs their times at the end.
+  // Runs the kernels one by one, without the graph, and books their times.
   const bool timing_kernels_ = std::getenv("NEP_CUDA_TIME_KERNELS") != nullptr;
-  std::map<std::string, double> kernel_seconds_;
-  double timed_steps_ = 0;
+  bool timing_now_ = false;
+  Stopwatch since_kernel_;
 
   std::optional<NcclSum> nccl_;
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;  // after nccl_, so that it goes first

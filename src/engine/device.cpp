@@ -58,7 +58,7 @@ Device::Device(const World& world, const DeviceOptions& options)
   if (is_gpu_) {
     claim_gpu(gpus.count);
   } else {
-    description_ = fmt::format("CPU ({})", cpu::usable_kernels()[0]->name);
+    description_ = fmt::format("CPU ({})", cpu::best_instruction_set().name);
     if (options.choice == DeviceChoice::automatic) {
       log::info("Using the CPU: {}.", gpus.why_none);
     }
@@ -111,7 +111,7 @@ std::unique_ptr<Engine> Device::make_engine(const Architecture& architecture,
 
 std::unique_ptr<Engine> Device::make_cpu_engine(const Architecture& architecture,
                                                 Purpose purpose) const {
-  return cpu::make_engine(world_, architecture, purpose, *cpu::usable_kernels()[0]);
+  return cpu::make_engine(world_, architecture, purpose, *cpu::best_instruction_set().step);
 }
 
 }  // namespace nep

@@ -4,12 +4,17 @@
 #include <vector>
 
 #include "kernels/math/update.hpp"
+#include "src/base/stopwatch.hpp"
 #include "src/engine/prepared_frame.hpp"
 
 namespace nep {
 
 // A back end may keep frames in a cheaper form when no gradient will be asked for.
 enum class Purpose { train, predict };
+
+// What a back end keeps of a loaded frame. One that takes Geometry::bins can keep only the
+// positions and labels, and then builds the rest for each batch.
+enum class Keep { pairs, positions };
 
 struct Step {
   std::vector<int> frames;  // this rank's part of the batch; may be empty
@@ -28,9 +33,11 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   virtual ~Engine() = default;
 
-  // What load() would keep for this frame.
+  // What load() needs of a frame.
+  virtual Geometry geometry() const = 0;
+  // The bytes that Keep::pairs takes, for a frame with Geometry::pairs.
   virtual std::size_t bytes_of(const PreparedFrame& frame) const = 0;
-  virtual void load(std::span<const PreparedFrame> frames) = 0;
+  virtual void load(std::span<const PreparedFrame> frames, Keep keep) = 0;
   // Drops the frames from this one on, which must have been the first of a load().
   virtual void unload_from(int first) = 0;
 
@@ -52,6 +59,15 @@ class Engine {
   virtual std::vector<LossSums> train(std::span<const Step> steps) = 0;
   // Of the last step, summed over the ranks and not clipped.
   virtual std::vector<float> gradient() = 0;
+
+  // The parts of train() that this back end times.
+  const PhaseTimes& times() const { return times_; }
+
+ protected:
+  PhaseTimes& timed_parts() { return times_; }
+
+ private:
+  PhaseTimes times_;
 };
 
 }  // namespace nep

@@ -16,7 +16,7 @@ std::vector<Prediction> run(Engine& engine, std::span<const PreparedFrame> frame
   std::vector<int> all(frames.size());
   std::iota(all.begin(), all.end(), 0);
   engine.unload_from(0);
-  engine.load(frames);
+  engine.load(frames, Keep::pairs);
   return engine.predict(all, descriptors);
 }
 
@@ -49,10 +49,12 @@ Predictor::Predictor(const Device& device, const Model& model, std::vector<std::
 
 std::vector<Prediction> Predictor::predict(std::span<const Frame> frames, bool descriptors) {
   std::vector<PreparedFrame> prepared(frames.size());
-  parallel_for(frames.size(), [&](std::size_t i) { prepared[i] = preparer_(frames[i]); });
+  parallel_for(frames.size(),
+               [&](std::size_t i) { prepared[i] = preparer_(frames[i], engine_->geometry()); });
   std::vector<Prediction> predictions = run(*engine_, prepared, descriptors);
   if (checker_ && !frames.empty()) {
-    const Prediction expected = run(*checker_, std::span(prepared).first(1), false)[0];
+    const PreparedFrame first = preparer_(frames[0], checker_->geometry());
+    const Prediction expected = run(*checker_, {&first, 1}, false)[0];
     check_against_cpu(numbers_of(predictions[0]), numbers_of(expected), "prediction");
     checker_.reset();
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "src/base/elements.hpp"
@@ -55,18 +54,13 @@ FramePreparer::FramePreparer(const Architecture& architecture, std::vector<doubl
   weighting_.by_type.resize(types_, 1);
 }
 
-PreparedFrame FramePreparer::operator()(const Frame& frame) const {
+PreparedFrame FramePreparer::operator()(const Frame& frame, Geometry geometry) const {
   PreparedFrame prepared;
+  prepared.place = frame.header_place(file_of(frame));
   sort_atoms(frame, prepared);
-  find_sorted_pairs(frame, prepared);
-  add_fixed_terms(prepared);
-  set_labels(frame, prepared);
-  return prepared;
-}
-
-PreparedFrame FramePreparer::without_pairs(const Frame& frame) const {
-  PreparedFrame prepared;
-  sort_atoms(frame, prepared);
+  if (geometry != Geometry::none) {
+    add_geometry(frame, geometry, prepared);
+  }
   add_fixed_terms(prepared);
   set_labels(frame, prepared);
   return prepared;
@@ -77,6 +71,7 @@ void FramePreparer::sort_atoms(const Frame& frame, PreparedFrame& prepared) cons
   for (const int element : frame.elements) {
     ++next.at(type_of_element_[element]);
   }
+  prepared.local_type.reserve(frame.atoms());
   for (int t = 0; t < types_; ++t) {
     if (const int count = std::exchange(next[t], prepared.atoms()); count > 0) {
       prepared.local_type.insert(prepared.local_type.end(), count, prepared.types.size());
@@ -89,41 +84,23 @@ void FramePreparer::sort_atoms(const Frame& frame, PreparedFrame& prepared) cons
   }
 }
 
-void FramePreparer::find_sorted_pairs(const Frame& frame, PreparedFrame& prepared) const {
+void FramePreparer::add_geometry(const Frame& frame, Geometry geometry,
+                                 PreparedFrame& prepared) const {
+  std::vector<SearchedAtom> atoms(frame.atoms());
   float reach = 0;
-  for (const int t : prepared.types) {
-    reach = std::max(reach, cutoffs_[t * types_ + t].radial);
-  }
-  const std::vector<Pair> found = find_pairs(frame, reach, file_of(frame));
-  if (found.size() > std::size_t(std::numeric_limits<int>::max() / 4)) {
-    frame.header_place(file_of(frame)).fail("the frame has more than the limit of 2^29 pairs");
-  }
-  std::vector<int> sorted_index(frame.atoms());
-  std::vector<int> type(frame.atoms());
   for (int atom = 0; atom < frame.atoms(); ++atom) {
-    sorted_index[prepared.input_index[atom]] = atom;
-    type[prepared.input_index[atom]] = prepared.type_of(atom);
+    const PairCutoffs own = cutoffs_[prepared.type_of(atom) * (types_ + 1)];
+    const float outer = geometry == Geometry::pairs ? own.radial : own.angular;
+    atoms[prepared.input_index[atom]] = {atom, own.angular / 2, outer / 2};
+    reach = std::max(reach, own.radial);
   }
-  // Without branches: each pair's number goes to both lists, and at most one of them grows.
-  std::vector<int> angular(found.size());
-  std::vector<int> radial_only(found.size());
-  std::size_t angular_count = 0;
-  std::size_t radial_count = 0;
-  for (std::size_t p = 0; p < found.size(); ++p) {
-    const Pair& pair = found[p];
-    const PairCutoffs cutoff = cutoffs_[type[pair.i] * types_ + type[pair.j]];
-    const float squared = dot(pair.d, pair.d);
-    const auto is_angular = std::size_t(squared < cutoff.angular * cutoff.angular);
-    angular[angular_count] = radial_only[radial_count] = int(p);
-    angular_count += is_angular;
-    radial_count += std::size_t(squared < cutoff.radial * cutoff.radial) - is_angular;
-  }
-  std::copy_n(radial_only.begin(), radial_count, angular.begin() + std::ptrdiff_t(angular_count));
-  prepared.angular_pairs = angular_count;
-  prepared.pairs.resize(angular_count + radial_count);
-  for (std::size_t p = 0; p < prepared.pairs.size(); ++p) {
-    const Pair& pair = found[angular[p]];
-    prepared.pairs[p] = {sorted_index[pair.i], sorted_index[pair.j], pair.d};
+  PairList found = find_pairs(frame, atoms, file_of(frame));
+  check_periodicity(frame, reach, file_of(frame));
+  prepared.pairs = std::move(found.all);
+  prepared.angular_pairs = found.inner;
+  if (geometry == Geometry::bins) {
+    prepared.bins =
+        make_bin_grid(frame, prepared.input_index, prepared.local_type, reach, prepared.place);
   }
 }
 

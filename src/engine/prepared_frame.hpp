@@ -1,9 +1,11 @@
 // A frame in the terms of one model, ready for any back end.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "kernels/math/loss.hpp"
+#include "src/data/bin_grid.hpp"
 #include "src/data/neighbours.hpp"
 #include "src/model/model.hpp"
 
@@ -16,13 +18,22 @@ struct Prediction {
   std::vector<float> descriptors;  // the network's inputs, [atom][descriptor]; on request
 };
 
+// What a prepared frame holds besides its labels.
+enum class Geometry {
+  none,   // so ZBL is not taken off the labels
+  pairs,  // all of them
+  bins,   // in which the back end finds the pairs; `pairs` holds only the angular ones
+};
+
 struct PreparedFrame {
+  Place place;  // for messages; it points into the preparer
   // Atoms are sorted by type, and everything here but `fixed` is in that order.
   std::vector<int> input_index;
   std::vector<int> types;                // that occur, ascending
   std::vector<std::uint8_t> local_type;  // of each atom, as an index into `types`
   std::vector<Pair> pairs;               // within their radial cutoff; the angular ones first
   std::size_t angular_pairs = 0;
+  BinGrid bins;
   FrameLabel label{};
   std::vector<ForceLabel> force_labels;
   Prediction fixed;  // the offsets and ZBL, which hold no parameter; no forces without ZBL
@@ -32,6 +43,16 @@ struct PreparedFrame {
   // Numbers an atom's neighbours of the type that `other` has.
   int slot(int atom, int other) const { return atom * int(types.size()) + local_type[other]; }
   int slots() const { return atoms() * int(types.size()); }
+
+  // Calls visit(first, count, type) for runs of at most `longest` atoms of one type.
+  template <class Visit>
+  void for_each_run(int longest, Visit visit) const {
+    for (int first = 0, count = 0; first < atoms(); first += count) {
+      const auto end = std::ranges::upper_bound(local_type, local_type[first]);
+      count = std::min(longest, int(end - local_type.begin()) - first);
+      visit(first, count, type_of(first));
+    }
+  }
 
   // The full prediction in input order, from the network's part in sorted order.
   Prediction complete(const Prediction& of_network) const;
@@ -55,14 +76,12 @@ class FramePreparer {
   FramePreparer(const Architecture& architecture, std::vector<double> offsets,
                 std::vector<std::string> files, ForceWeighting weighting = {});
 
-  PreparedFrame operator()(const Frame& frame) const;
-  // Only the labels, less the offsets but not less ZBL.
-  PreparedFrame without_pairs(const Frame& frame) const;
+  PreparedFrame operator()(const Frame& frame, Geometry geometry) const;
   const std::string& file_of(const Frame& frame) const { return files_.at(int(frame.source)); }
 
  private:
   void sort_atoms(const Frame& frame, PreparedFrame& prepared) const;
-  void find_sorted_pairs(const Frame& frame, PreparedFrame& prepared) const;
+  void add_geometry(const Frame& frame, Geometry geometry, PreparedFrame& prepared) const;
   void add_fixed_terms(PreparedFrame& prepared) const;
   void set_labels(const Frame& frame, PreparedFrame& prepared) const;
 

@@ -3,6 +3,7 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <charconv>
 #include <cmath>
 
 namespace nep {
@@ -27,6 +28,22 @@ class RowWriter {
   template <class Number>
   void put(Number number) {
     next_ = fmt::format_to(next_, FMT_COMPILE("{}"), number);
+    *next_++ = ' ';
+  }
+  // To 1e-8, which is four times as quick.
+  void put_force(double force) {
+    constexpr std::uint32_t one = 100'000'000;
+    if (!(std::abs(force) < 1e10)) {
+      put(force);
+      return;
+    }
+    const auto units =
+        std::uint64_t(std::abs(force) * one + 0.5);  // NOLINT(bugprone-incorrect-roundings)
+    *next_ = '-';
+    next_ += force < 0 ? 1 : 0;
+    char* const point = std::to_chars(next_, next_ + 11, units / one).ptr;
+    next_ = std::to_chars(point, point + 9, std::uint32_t(units % one) + one).ptr;
+    *point = '.';  // over the 1 that kept the leading zeros
     *next_++ = ' ';
   }
   void end_row() { next_[-1] = '\n'; }
@@ -78,10 +95,10 @@ void PredictionRows::append(const Frame& frame, const Prediction& prediction,
   RowWriter forces(force, std::size_t(6) * atoms);
   for (int i = 0; i < atoms; ++i) {
     for (const double component : prediction.forces[i]) {
-      forces.put(float(component));
+      forces.put_force(component);
     }
     for (int axis = 0; axis < 3; ++axis) {
-      forces.put(frame.forces.empty() ? NAN : frame.forces[i][axis]);
+      forces.put_force(frame.forces.empty() ? NAN : frame.forces[i][axis]);
     }
     forces.end_row();
   }

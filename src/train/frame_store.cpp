@@ -15,25 +15,31 @@ LossSums sum_of(const std::vector<LossSums>& parts, LossSums total) {
 }
 
 FrameStore::FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame> frames,
-                       int resident, std::int64_t window_atoms)
+                       int cached, std::int64_t window_atoms)
     : engine_(engine),
       preparer_(std::move(preparer)),
       frames_(std::move(frames)),
-      resident_(resident),
+      resident_(engine.geometry() == Geometry::bins ? int(frames_.size()) : cached),
       window_atoms_(window_atoms) {
-  for_each_part(
-      resident, window_atoms_, [&](std::size_t i) { return frames_[i].atoms(); },
-      [&](std::size_t first, std::size_t count) {
-        std::vector<int> part(count);
-        std::iota(part.begin(), part.end(), int(first));
-        load(part);
-      });
+  const auto load_range = [&](int start, int end, Keep keep) {
+    for_each_part(
+        end - start, window_atoms_, [&](std::size_t i) { return frames_[start + i].atoms(); },
+        [&](std::size_t first, std::size_t count) {
+          std::vector<int> part(count);
+          std::iota(part.begin(), part.end(), start + int(first));
+          load(part, keep);
+        });
+  };
+  load_range(0, cached, Keep::pairs);
+  load_range(cached, resident_, Keep::positions);
 }
 
-void FrameStore::load(std::span<const int> frames) {
+void FrameStore::load(std::span<const int> frames, Keep keep) {
   std::vector<PreparedFrame> prepared(frames.size());
-  parallel_for(frames.size(), [&](std::size_t i) { prepared[i] = preparer_(frames_[frames[i]]); });
-  engine_.load(prepared);
+  parallel_for(frames.size(), [&](std::size_t i) {
+    prepared[i] = preparer_(frames_[frames[i]], engine_.geometry());
+  });
+  engine_.load(prepared, keep);
 }
 
 // Returns the frames' numbers in the engine.
@@ -48,7 +54,7 @@ std::vector<int> FrameStore::make_resident(std::span<const int> frames) {
   }
   if (!missing.empty()) {
     engine_.unload_from(resident_);
-    load(missing);
+    load(missing, Keep::pairs);
   }
   return numbers;
 }

@@ -8,12 +8,13 @@ namespace nep {
 
 LossSums sum_of(const std::vector<LossSums>& parts, LossSums total = {});
 
-// One rank's frames, in front of a back end. The first frames stay loaded, with their pairs and
-// moments. The others are rebuilt whenever they are needed, which gives the same numbers.
+// One rank's frames, in front of a back end. The first frames are cached, with their pairs and
+// moments. The others are rebuilt whenever they are needed, which gives the same numbers: by the
+// back end if it can, and otherwise here.
 class FrameStore {
  public:
   // At most about `window_atoms` atoms are rebuilt at a time, or one step's.
-  FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame> frames, int resident,
+  FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame> frames, int cached,
              std::int64_t window_atoms);
 
   Engine& engine() { return engine_; }
@@ -30,7 +31,7 @@ class FrameStore {
                        const std::function<void(const Frame&, const std::vector<float>&)>& visit);
 
  private:
-  void load(std::span<const int> frames);
+  void load(std::span<const int> frames, Keep keep);
   std::vector<int> make_resident(std::span<const int> frames);
   // Calls work(frames, their numbers in the engine) for parts of bounded size.
   void in_parts(std::span<const int> frames,
@@ -39,7 +40,7 @@ class FrameStore {
   Engine& engine_;
   FramePreparer preparer_;
   std::vector<Frame> frames_;
-  int resident_;
+  int resident_;  // the frames before this one stay loaded
   std::int64_t window_atoms_;
 };
 

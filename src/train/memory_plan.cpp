@@ -44,16 +44,20 @@ MemoryPlan plan_memory(const World& world, const Device& device, std::optional<d
   double largest_frame = 0;
   for (std::size_t i = 0; i < frames.size(); ++i) {
     constexpr double bookkeeping = 96;  // the allocator's, and the batches' and the survey's
-    compact += double(frames[i].bytes()) + bookkeeping;
+    constexpr double gpu_frame_bytes = 480;
+    constexpr double gpu_atom_bytes = 72;
+    compact += device.is_gpu() ? gpu_frame_bytes + gpu_atom_bytes * frames[i].atoms()
+                               : double(frames[i].bytes()) + bookkeeping;
     atoms += frames[i].atoms();
     all_cached += double(survey.cached_bytes[i]);
     training_work += i < training ? double(survey.cached_bytes[i]) : 0;
     largest_frame = std::max<double>(largest_frame, frames[i].atoms());
   }
   const double cached_per_atom = all_cached / std::max(1.0, atoms);
-  const double budget = device.is_gpu()
-                            ? std::min(cap.value_or(INFINITY), usable_share * device.gpu_memory())
-                            : host_budget(device, cap) - compact;
+  const double budget =
+      (device.is_gpu() ? std::min(cap.value_or(INFINITY), usable_share * device.gpu_memory())
+                       : host_budget(device, cap)) -
+      compact;
   const double per_atom = cached_per_atom + step_bytes_per_atom(shape);
   const double window =
       std::clamp(budget / 10 / per_atom, 1.0, device.is_gpu() ? 2e5 : 500.0 * threads);
@@ -62,12 +66,11 @@ MemoryPlan plan_memory(const World& world, const Device& device, std::optional<d
                          (window + (device.is_gpu() ? step_atoms : largest_frame)) * per_atom;
   world.agree([&] {
     if (working > budget) {
-      const double on_host = device.is_gpu() ? 0 : compact;
-      const double room = budget + on_host - working;
+      const double room = budget + compact - working;
       fail("rank {} needs {} for its frames and {} to work in, but has {}. {}", world.rank(),
-           format_bytes(on_host), format_bytes(working), format_bytes(budget + on_host),
+           format_bytes(compact), format_bytes(working), format_bytes(budget + compact),
            room > 0 ? fmt::format("Run on at least {:.0f} ranks with that much memory each",
-                                  std::ceil(world.size() * on_host / room))
+                                  std::ceil(world.size() * compact / room))
                     : "More ranks would not help: give each more memory, or lower `batch`");
     }
   });
@@ -76,14 +79,14 @@ MemoryPlan plan_memory(const World& world, const Device& device, std::optional<d
   const double room =
       budget - working - (all_cached > budget - working ? step_atoms * per_atom : 0);
   double cached = 0;
-  for (; plan.resident_frames < std::ssize(frames) &&
-         cached + double(survey.cached_bytes[plan.resident_frames]) <= room;
-       ++plan.resident_frames) {
-    cached += double(survey.cached_bytes[plan.resident_frames]);
+  for (; plan.cached_frames < std::ssize(frames) &&
+         cached + double(survey.cached_bytes[plan.cached_frames]) <= room;
+       ++plan.cached_frames) {
+    cached += double(survey.cached_bytes[plan.cached_frames]);
   }
 
   std::array<double, 4> most{compact, cached, working, training_work};
-  std::array<double, 3> total{double(plan.resident_frames), double(frames.size()), training_work};
+  std::array<double, 3> total{double(plan.cached_frames), double(frames.size()), training_work};
   world.reduce(World::Reduce::max, most);
   world.reduce(World::Reduce::sum, total);
   log::info("Memory of a rank: {} of frames, {} of cached pairs and moments, {} to work in",

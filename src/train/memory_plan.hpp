@@ -6,7 +6,7 @@
 namespace nep {
 
 struct MemoryPlan {
-  int resident_frames;        // that keep their pairs and moments
+  int cached_frames;          // that keep their pairs and moments
   std::int64_t window_atoms;  // rebuilt at a time
 };
 

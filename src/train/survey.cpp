@@ -45,7 +45,7 @@ Survey survey_frames(const World& world, std::span<const Frame> frames, std::siz
   std::optional<Error> first_fault;
   parallel_for(frames.size(), [&](std::size_t i) {
     try {
-      const PreparedFrame prepared = preparer(frames[i]);
+      const PreparedFrame prepared = preparer(frames[i], Geometry::pairs);
       survey.zbl_energy[i] = prepared.fixed.energy;
       survey.cached_bytes[i] = engine.bytes_of(prepared);
       if (i < training) {

@@ -45,7 +45,7 @@ Triple Trainer::label_losses() const {
   const std::array<double, virial_size> no_virial{};
   LossSums sums{};
   for (const int i : plan_.training.frames) {
-    const PreparedFrame frame = store_.preparer().without_pairs(store_.frame(i));
+    const PreparedFrame frame = store_.preparer()(store_.frame(i), Geometry::none);
     frame_loss(0, no_virial.data(), frame.atoms(), frame.label, settings, sums);
     for (const ForceLabel& label : frame.force_labels) {
       force_loss({}, label, settings, sums);

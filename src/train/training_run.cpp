@@ -59,7 +59,7 @@ TrainingRun::TrainingRun(const World& world, const Device& device, const Setting
   store_.emplace(*engine_,
                  FramePreparer(architecture, model_.offsets, settings.xyz_files(),
                                force_weighting(settings.nep_in, architecture)),
-                 std::move(own), memory.resident_frames, memory.window_atoms);
+                 std::move(own), memory.cached_frames, memory.window_atoms);
   start_network(earlier);
 }
 
@@ -275,10 +275,10 @@ void TrainingRun::check_gpu_gradient() {
   std::vector<PreparedFrame> prepared;
   for (int i = 0; i < std::min(most_frames, int(plan_.training.frames.size())); ++i) {
     step.frames.push_back(i);
-    prepared.push_back(store_->preparer()(store_->frame(i)));
+    prepared.push_back(store_->preparer()(store_->frame(i), Geometry::pairs));
   }
   const std::unique_ptr<Engine> cpu = device_.make_cpu_engine(model_.architecture, Purpose::train);
-  cpu->load(prepared);
+  cpu->load(prepared, Keep::pairs);
   for (Engine* engine : {cpu.get(), engine_.get()}) {
     engine->set_network(model_.network);
     engine->set_optimizer({}, std::vector<float>(sizeof(ClipState) / sizeof(float)));

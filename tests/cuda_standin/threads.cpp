@@ -160,6 +160,17 @@ std::uint64_t standin::shuffle_xor(std::uint64_t bits, int lane_mask) {
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+unsigned __ballot_sync(unsigned /*all_lanes*/, int predicate) {
+  const unsigned first = threadIdx.x / warp_size * warp_size;
+  const unsigned slot = threads()[threadIdx.x]->shuffles % 2;
+  standin::shuffle_xor(predicate != 0 ? 1 : 0, 0);
+  unsigned votes = 0;
+  for (unsigned i = 0; i < warp_size; ++i) {
+    votes |= unsigned(threads()[first + i]->offered[slot]) << i;
+  }
+  return votes;
+}
+
 void __syncthreads() { threads()[threadIdx.x]->wait(State::at_block_barrier); }
 void __syncwarp() { threads()[threadIdx.x]->wait(State::at_warp_barrier); }
 

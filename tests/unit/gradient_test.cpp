@@ -43,7 +43,7 @@ Outcome run_step(const Backend& backend, const Model& model,
   const std::unique_ptr<Engine> engine = backend.make(model.architecture, Purpose::train);
   engine->set_network(model.network);
   engine->set_optimizer({}, std::vector<float>(lanes));
-  engine->load(frames);
+  engine->load(frames, Keep::pairs);
   Step step{{}, loss, {}, 0.1F};
   step.update.max_norm = never;
   for (int i = 0; i < int(frames.size()); ++i) {
@@ -70,7 +70,7 @@ void check_gradient(const Architecture& architecture, const LossSettings& settin
   frames[0].weight = 0.7F;
   frames[0].energy_weight = 2;
   frames[1].has_virial = false;
-  const std::vector<PreparedFrame> prepared = prepare(model, frames);
+  const std::vector<PreparedFrame> prepared = prepare(model, frames, Geometry::pairs);
   const auto loss_at = [&](const std::vector<double>& direction, double distance) {
     std::vector<double> parameters(direction.size());
     for (std::size_t i = 0; i < direction.size(); ++i) {
@@ -83,7 +83,7 @@ void check_gradient(const Architecture& architecture, const LossSettings& settin
   const std::vector<double> nowhere(model.network.parameters.size());
   const double loss = loss_at(nowhere, 0);
   for (const Backend& backend : backends()) {
-    outcomes.push_back(run_step(backend, model, prepared, settings));
+    outcomes.push_back(run_step(backend, model, prepare(model, frames), settings));
     CHECK(outcomes.back().loss == Approx(loss).epsilon(1e-4));
   }
 

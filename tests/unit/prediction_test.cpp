@@ -169,6 +169,30 @@ TEST_CASE("predictions follow rotations, translations, permutations and supercel
   }
 }
 
+TEST_CASE("every back end finds the pairs in open, thin and nearly empty cells", "[backend]") {
+  Random random{5};
+  const Model model = random_model(small_architecture({3, 3}, {2, 3}, 2, 0), random);
+  std::vector<Frame> frames;
+  for (unsigned pattern = 0; pattern < 8; ++pattern) {
+    Frame frame = random_frame(model.architecture, pattern % 2 == 0 ? 30 : 2, 20, random);
+    frame.periodic = {(pattern & 1U) != 0, (pattern & 2U) != 0, (pattern & 4U) != 0};
+    frames.push_back(frame);
+  }
+  Frame across_a_corner = random_frame(model.architecture, 30, 20, random);
+  across_a_corner.cell = {{{1e6, 0, 0}, {0, 1e6, 0}, {0, 0, 300}}};
+  for (Vector& position : across_a_corner.positions) {
+    position = {position[0] - 4, position[1] - 4, position[2] - 4};
+  }
+  frames.push_back(across_a_corner);
+
+  const Backend of_host = cpu_backends().back();
+  for (const Backend& backend : backends()) {
+    INFO(backend.name);
+    check_close(predict(backend, model, frames, Purpose::predict),
+                predict(of_host, model, frames, Purpose::train));
+  }
+}
+
 TEST_CASE("a saved model predicts as it did, with large offsets and centred inputs", "[backend]") {
   Random random{7};
   const Architecture architecture = small_architecture({4, 6}, {3, 5}, 4, 0b100101);

@@ -26,19 +26,23 @@ bool testing_cuda() {
   return device != nullptr && std::string_view(device) == "cuda";
 }
 
-std::vector<Backend> backends() {
-  if (testing_cuda()) {
-    return {{"CUDA", [](const Architecture& architecture, Purpose purpose) {
-               return cuda::make_engine(world(), architecture, purpose);
-             }}};
-  }
+std::vector<Backend> cpu_backends() {
   std::vector<Backend> all;
-  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
-    all.push_back({kernels->name, [kernels](const Architecture& architecture, Purpose purpose) {
-                     return cpu::make_engine(world(), architecture, purpose, *kernels);
+  for (const cpu::InstructionSet& set : cpu::usable_instruction_sets()) {
+    all.push_back({set.name, [set](const Architecture& architecture, Purpose purpose) {
+                     return cpu::make_engine(world(), architecture, purpose, *set.step);
                    }});
   }
   return all;
+}
+
+std::vector<Backend> backends() {
+  if (!testing_cuda()) {
+    return cpu_backends();
+  }
+  return {{"CUDA", [](const Architecture& architecture, Purpose purpose) {
+             return cuda::make_engine(world(), architecture, purpose);
+           }}};
 }
 
 std::filesystem::path data_folder() {
@@ -126,19 +130,21 @@ Frame random_frame(const Architecture& architecture, int atoms, double volume, R
   return frame;
 }
 
-std::vector<PreparedFrame> prepare(const Model& model, const std::vector<Frame>& frames) {
+std::vector<PreparedFrame> prepare(const Model& model, const std::vector<Frame>& frames,
+                                   Geometry geometry) {
   const FramePreparer preparer(model.architecture, model.offsets, {"test"});
   std::vector<PreparedFrame> prepared;
-  std::ranges::transform(frames, std::back_inserter(prepared), std::cref(preparer));
+  std::ranges::transform(frames, std::back_inserter(prepared),
+                         [&](const Frame& frame) { return preparer(frame, geometry); });
   return prepared;
 }
 
 std::vector<Prediction> predict(const Backend& backend, const Model& model,
                                 const std::vector<Frame>& frames, Purpose purpose) {
-  const std::vector<PreparedFrame> prepared = prepare(model, frames);
   const std::unique_ptr<Engine> engine = backend.make(model.architecture, purpose);
   engine->set_network(model.network);
-  engine->load(prepared);
+  const std::vector<PreparedFrame> prepared = prepare(model, frames, engine->geometry());
+  engine->load(prepared, Keep::pairs);
   std::vector<int> all(frames.size());
   std::iota(all.begin(), all.end(), 0);
   std::vector<Prediction> predictions = engine->predict(all, true);

@@ -19,7 +19,9 @@ struct Backend {
   std::string name;
   std::function<std::unique_ptr<Engine>(const Architecture&, Purpose)> make;
 };
-// CUDA, or each instruction set that this processor has.
+// One for each instruction set that this processor has.
+std::vector<Backend> cpu_backends();
+// Those, or CUDA.
 std::vector<Backend> backends();
 
 std::filesystem::path data_folder();
@@ -36,7 +38,9 @@ Model random_model(const Architecture& architecture, Random& random);
 // first type, so that some neighbourhoods are dense and some are sparse.
 Frame random_frame(const Architecture& architecture, int atoms, double volume, Random& random);
 
-std::vector<PreparedFrame> prepare(const Model& model, const std::vector<Frame>& frames);
+std::vector<PreparedFrame> prepare(const Model& model, const std::vector<Frame>& frames,
+                                   Geometry geometry = testing_cuda() ? Geometry::bins
+                                                                      : Geometry::pairs);
 std::vector<Prediction> predict(const Backend& backend, const Model& model,
                                 const std::vector<Frame>& frames, Purpose purpose);
 

@@ -28,7 +28,8 @@ struct Bench {
     engine->set_network(model.network);
     engine->set_optimizer(layout.blocks, std::vector<float>(layout.state_size));
     engine->load(prepare(model, {random_frame(architecture, 4, 18, random),
-                                 random_frame(architecture, 6, 18, random)}));
+                                 random_frame(architecture, 6, 18, random)}),
+                 Keep::pairs);
   }
 
   // Returns the loss before it.

@@ -122,6 +122,12 @@ Number __shfl_xor_sync(unsigned /*all_lanes*/, Number value, int lane_mask) {
   return value;
 }
 
-inline void atomicAdd(unsigned long long* sum, unsigned long long value) { *sum += value; }
+unsigned __ballot_sync(unsigned all_lanes, int predicate);
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+
+inline unsigned long long atomicAdd(unsigned long long* sum, unsigned long long value) {
+  return (*sum += value) - value;
+}
+inline void atomicMax(int* most, int value) { *most = value > *most ? value : *most; }
 inline long long __float2ll_rn(float value) { return std::llrint(value); }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
