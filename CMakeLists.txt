@@ -27,6 +27,9 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
+find_library(OPENBLAS_LIBRARY openblas REQUIRED)
+find_path(OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas REQUIRED)
+find_path(LAPACK_INCLUDE_DIR lapack.h PATH_SUFFIXES openblas REQUIRED)
 include(scripts/find_cuda.cmake)
 
 # What every target shares. Includes are written from the top of the tree.

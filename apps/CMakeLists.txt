@@ -9,7 +9,7 @@ add_library(nep_command_line STATIC command_line.cpp)
 target_include_directories(nep_command_line PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(nep_command_line PUBLIC nep_core CLI11::CLI11)
 
-set(NEP_PROGRAMS nep_train nep_predict)
+set(NEP_PROGRAMS nep_train nep_predict nep_select)
 set(NEP_PROGRAMS ${NEP_PROGRAMS} PARENT_SCOPE)
 foreach(program ${NEP_PROGRAMS})
   # The tests link the same main() to the CUDA stand-in.
@@ -18,6 +18,8 @@ foreach(program ${NEP_PROGRAMS})
   add_executable(${program})
   target_link_libraries(${program} PRIVATE ${program}_main nep_gpu)
 endforeach()
+target_link_libraries(nep_select_main PUBLIC nep_selection)
+target_link_libraries(nep_select PRIVATE nep_gpu_products)
 
 # Installed programs keep finding a site's MPI and NCCL, and the prefix itself can be moved.
 include(GNUInstallDirs)

@@ -12,12 +12,13 @@ int main(int argc, char** argv) {
   app.add_option("nep.txt", options.nep_txt, "The model")->capture_default_str();
   app.add_option("train.xyz", options.xyz_file, "The frames; labels are optional")
       ->capture_default_str();
-  app.add_option("-o,--output", options.folder, "The folder for the .out files")
+  app.add_option("-o,--output", options.folder, "The folder for the results")
       ->default_str("prediction");
   add_choice<DescriptorRows, DescriptorRows>(
-      app, "--descriptors", options.descriptors,
+      app, "--descriptors", options.rows.descriptors,
       {{"atom", DescriptorRows::atom}, {"frame", DescriptorRows::frame}},
       "Also write descriptor.out, with a row for each atom or each frame's mean");
+  app.add_flag("--xyz", options.rows.xyz, "Also write the frames with their predicted labels");
   add_device_options(app, options.device);
   add_xyz_options(app, options.xyz);
   return run_program(app, argc, argv, [&](const World& world) {

@@ -2,6 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 # The host side of the CUDA back end. The tests compile it again, against a stand-in.
 file(GLOB cuda_sources CONFIGURE_DEPENDS engine/cuda_*.cpp comm/nccl_*.cpp)
 set(NEP_CUDA_HOST_SOURCES ${cuda_sources} PARENT_SCOPE)
+list(FILTER sources EXCLUDE REGEX /select/[^/]*$)
 list(REMOVE_ITEM sources ${cuda_sources} ${CMAKE_CURRENT_SOURCE_DIR}/engine/no_cuda.cpp)
 
 # All but the GPU back end, which each program adds as objects.
@@ -26,3 +27,5 @@ else()
   add_library(nep_gpu OBJECT engine/no_cuda.cpp)
 endif()
 target_link_libraries(nep_gpu PUBLIC nep_core)
+
+add_subdirectory(select)

@@ -25,6 +25,11 @@ def read_frames(path: Path) -> list[list[str]]:
     return frames
 
 
+def write_frames(path: Path, frames: list[list[str]]) -> Path:
+    path.write_text("".join(line for frame in frames for line in frame))
+    return path
+
+
 def elements_of(frame: list[str]) -> set[str]:
     return {line.split()[0] for line in frame[2:]}
 

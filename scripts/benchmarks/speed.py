@@ -40,7 +40,7 @@ def sample(source: Path, target: Path, wanted_atoms: int = PEER_ATOMS) -> int:
     frames = datasets.read_frames(source)
     atoms = sum(len(frame) - 2 for frame in frames)
     chosen = frames[:: max(1, min(atoms // wanted_atoms, len(frames) // 32))]
-    target.write_text("".join(line for frame in chosen for line in frame))
+    datasets.write_frames(target, chosen)
     return sum(len(frame) - 2 for frame in chosen)
 
 

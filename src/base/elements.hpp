@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bitset>
 #include <string>
 #include <string_view>
@@ -10,6 +11,8 @@ namespace nep {
 inline constexpr int element_count = 94;  // H to Pu, as in GPUMD
 
 using ElementSet = std::bitset<element_count + 1>;  // by atomic number
+
+using ByElement = std::array<double, element_count + 1>;  // likewise
 
 // 0 if the symbol is not that of a supported element. Case matters.
 int atomic_number(std::string_view symbol);

@@ -77,6 +77,18 @@ void OutputFile::commit(Durability durability) {
   checked(rename(temporary_.c_str(), path_.c_str()), path_);
 }
 
+void refuse_to_overwrite(const std::vector<std::filesystem::path>& outputs,
+                         const std::vector<std::filesystem::path>& inputs) {
+  for (const std::filesystem::path& output : outputs) {
+    for (const std::filesystem::path& input : inputs) {
+      if (std::error_code absent; std::filesystem::equivalent(output, input, absent)) {
+        fail("{} is an input, and would be overwritten; choose another folder with -o",
+             output.string());
+      }
+    }
+  }
+}
+
 void write_file(const std::filesystem::path& path, std::string_view text,
                 OutputFile::Durability durability) {
   OutputFile file(path);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 namespace nep {
 
@@ -30,6 +31,10 @@ class OutputFile {
   int descriptor_;
   std::int64_t size_ = 0;
 };
+
+// Throws if an output is one of the inputs, by any name.
+void refuse_to_overwrite(const std::vector<std::filesystem::path>& outputs,
+                         const std::vector<std::filesystem::path>& inputs);
 
 void write_file(const std::filesystem::path& path, std::string_view text,
                 OutputFile::Durability durability = OutputFile::Durability::cached);

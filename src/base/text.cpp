@@ -121,6 +121,15 @@ std::string_view nearest_word(std::string_view word,
   });
 }
 
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string three_digits(double value) {
+  return std::abs(value) >= 99.95 && std::abs(value) < 1e7 ? fmt::format("{:.0f}", value)
+                                                           : fmt::format("{:#.3g}", value);
+}
+
 std::string format_duration(double seconds) {
   if (seconds < 60) {
     return fmt::format("{:.1f} s", seconds);

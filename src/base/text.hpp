@@ -31,6 +31,10 @@ std::string quote(std::string_view text);
 std::string_view nearest_word(std::string_view word,
                               const std::vector<std::string_view>& candidates);
 
+// "1 frame" or "2 frames".
+std::string counted(std::int64_t count, std::string_view noun);
+// Rounded for people: to three digits, but with all those before the point.
+std::string three_digits(double value);
 std::string format_duration(double seconds);
 std::string format_bytes(double bytes);
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "src/base/bytes.hpp"
 #include "src/base/error.hpp"
 #include "src/comm/watchdog.hpp"
 
@@ -81,6 +82,20 @@ class World {
   }
   // Sends parcels[r] to rank r. Returns what arrived, joined in rank order.
   std::string exchange(const std::vector<std::string>& parcels) const;
+
+  // Sends each item to the rank `owner_of(item)`, and returns those that arrive.
+  template <class Item, class OwnerOf>
+  std::vector<Item> exchange_items(const std::vector<Item>& items, OwnerOf owner_of) const {
+    std::vector<std::string> parcels(size_);
+    for (const Item& item : items) {
+      put_bytes(&item, 1, parcels[owner_of(item)]);
+    }
+    const std::string received = exchange(parcels);
+    std::vector<Item> arrived(received.size() / sizeof(Item));
+    std::string_view bytes = received;
+    take_bytes(arrived.data(), arrived.size(), bytes);
+    return arrived;
+  }
 
  private:
   void gather_into(const void* items, std::size_t count, std::size_t item_bytes, void* all) const;

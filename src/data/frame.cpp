@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "src/base/bytes.hpp"
 #include "src/base/random.hpp"
 
 namespace nep {
@@ -12,16 +13,6 @@ namespace {
 struct Sizes {
   std::size_t atoms, forces;
 };
-
-template <class Item>
-void put(const Item* items, std::size_t count, std::string& bytes) {
-  bytes.append(reinterpret_cast<const char*>(items), count * sizeof(Item));
-}
-
-template <class Item>
-void take(Item* items, std::size_t count, std::string_view& bytes) {
-  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(items), count * sizeof(Item)));
-}
 
 void absorb_rounded(const Vector& vector, Random& hash) {
   for (const double x : vector) {
@@ -53,16 +44,28 @@ ElementSet Frame::element_set() const {
   return set;
 }
 
+double Frame::mean_of(const ByElement& values) const {
+  double sum = 0;
+  for (const int element : elements) {
+    sum += values[element];
+  }
+  return sum / atoms();
+}
+
 std::size_t Frame::bytes() const {
   return sizeof(Frame) + elements.size() + (positions.size() + forces.size()) * sizeof(Vector);
+}
+
+std::uint64_t Frame::atom_hash(int atom) const {
+  Random hash{elements[atom]};
+  absorb_rounded(positions[atom], hash);
+  return hash.next();
 }
 
 std::uint64_t Frame::geometry_hash() const {
   std::uint64_t of_atoms = 0;
   for (int i = 0; i < atoms(); ++i) {
-    Random of_atom{elements[i]};
-    absorb_rounded(positions[i], of_atom);
-    of_atoms += of_atom.next();
+    of_atoms += atom_hash(i);
   }
   Random hash{of_atoms};
   for (const Vector& edge : cell) {
@@ -92,26 +95,26 @@ std::uint64_t Frame::content_hash() const {
 void pack_frame(const Frame& frame, std::string& bytes) {
   const Sizes sizes{frame.elements.size(), frame.forces.size()};
   const FrameHeader header = frame;
-  put(&header, 1, bytes);
-  put(&sizes, 1, bytes);
-  put(frame.elements.data(), sizes.atoms, bytes);
-  put(frame.positions.data(), sizes.atoms, bytes);
-  put(frame.forces.data(), sizes.forces, bytes);
+  put_bytes(&header, 1, bytes);
+  put_bytes(&sizes, 1, bytes);
+  put_bytes(frame.elements.data(), sizes.atoms, bytes);
+  put_bytes(frame.positions.data(), sizes.atoms, bytes);
+  put_bytes(frame.forces.data(), sizes.forces, bytes);
 }
 
 Frame unpack_frame(std::string_view& bytes) {
   FrameHeader header;
   Sizes sizes{};
-  take(&header, 1, bytes);
-  take(&sizes, 1, bytes);
+  take_bytes(&header, 1, bytes);
+  take_bytes(&sizes, 1, bytes);
   Frame frame{header,
               std::vector<std::uint8_t>(sizes.atoms),
               std::vector<Vector>(sizes.atoms),
               std::vector<Vector>(sizes.forces),
               {}};
-  take(frame.elements.data(), sizes.atoms, bytes);
-  take(frame.positions.data(), sizes.atoms, bytes);
-  take(frame.forces.data(), sizes.forces, bytes);
+  take_bytes(frame.elements.data(), sizes.atoms, bytes);
+  take_bytes(frame.positions.data(), sizes.atoms, bytes);
+  take_bytes(frame.forces.data(), sizes.forces, bytes);
   return frame;
 }
 

@@ -35,6 +35,11 @@ struct FrameHeader {
   Source source = Source::training;
 
   double volume() const;
+  // GPa/eV; 0 for a molecule, which has no stress.
+  double stress_per_virial() const {
+    return volume() > 0 ? gpa_per_ev_per_cubic_angstrom / volume() : 0;
+  }
+  bool counts_energy() const { return has_energy && energy_weight > 0; }
 };
 
 struct Frame : FrameHeader {
@@ -48,11 +53,13 @@ struct Frame : FrameHeader {
   Place header_place(std::string_view file) const { return {file, line + 1, number}; }
   std::int64_t atom_line(int atom) const { return line + 2 + atom; }
   ElementSet element_set() const;
+  double mean_of(const ByElement& values) const;  // over the atoms
   std::size_t bytes() const;
 
   // The same for frames that agree in cell, elements and positions to about 1e-4 angstrom, in
   // any order of the atoms.
   std::uint64_t geometry_hash() const;
+  std::uint64_t atom_hash(int atom) const;  // one atom's part in that
   // Of everything that training reads, and the frame's number.
   std::uint64_t content_hash() const;
 };

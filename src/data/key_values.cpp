@@ -1,6 +1,8 @@
 #include "src/data/key_values.hpp"
 
 #include <algorithm>
+#include <iomanip>
+#include <sstream>
 
 #include "src/base/text.hpp"
 
@@ -104,6 +106,21 @@ void parse_key_values(std::string_view line, const Place& place, std::vector<Key
     }
     pairs.push_back(pair);
   }
+}
+
+std::string string_value(std::string_view value) {
+  std::string text;
+  for (std::size_t i = 0; i < value.size(); ++i) {
+    const std::string_view two = value.substr(i, 2);
+    text += value[two == R"(\")" || two == R"(\\)" ? ++i : i];
+  }
+  return text;
+}
+
+std::string quoted_value(std::string_view text) {
+  std::ostringstream value;
+  value << std::quoted(text);
+  return std::move(value).str();
 }
 
 std::vector<std::string_view> value_items(std::string_view value) {

@@ -15,6 +15,10 @@ struct KeyValue {
 
 void parse_key_values(std::string_view line, const Place& place, std::vector<KeyValue>& pairs);
 
+// The text of a string value, without its escapes; and such a text as a value in quotes.
+std::string string_value(std::string_view value);
+std::string quoted_value(std::string_view text);
+
 // The items of a scalar or of an array in any style, row by row.
 std::vector<std::string_view> value_items(std::string_view value);
 

@@ -87,7 +87,7 @@ void HeaderReader::read(std::string_view line, const Place& place, int atoms, Fr
   // Not through find(): a name that is given twice changes no result, so it is no fault.
   for (const KeyValue& pair : pairs_) {
     if (equal_ignoring_case(pair.key, "config_type")) {
-      frame.config_type = pair.value;
+      frame.config_type = string_value(pair.value);
     }
   }
 }

@@ -34,12 +34,6 @@ Launch launch_on(cudaStream_t stream) {
           32 * launch_setting("NEP_CUDA_UPDATE_WARPS", 16, 16)};
 }
 
-cudaStream_t new_stream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  return stream;
-}
-
 class CudaEngine final : public Engine {
  public:
   CudaEngine(const World& world, const Architecture& architecture, Purpose purpose)

@@ -29,6 +29,12 @@ struct Destroyer {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
+inline cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return stream;
+}
+
 template <class Item>
 class DeviceArray {
  public:
@@ -66,14 +72,18 @@ class DeviceArray {
     return data();
   }
 
-  std::vector<Item> download(std::size_t count, cudaStream_t stream) const {
-    std::vector<Item> items(count);
-    if (count > 0) {
-      check(cudaMemcpyAsync(items.data(), data(), count * sizeof(Item), cudaMemcpyDeviceToHost,
-                            stream),
-            "copying from the device");
+  void download_to(std::span<Item> items, cudaStream_t stream) const {
+    if (!items.empty()) {
+      check(
+          cudaMemcpyAsync(items.data(), data(), items.size_bytes(), cudaMemcpyDeviceToHost, stream),
+          "copying from the device");
       check(cudaStreamSynchronize(stream), "a kernel, or a copy from the device");
     }
+  }
+
+  std::vector<Item> download(std::size_t count, cudaStream_t stream) const {
+    std::vector<Item> items(count);
+    download_to(items, stream);
     return items;
   }
 

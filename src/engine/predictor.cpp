@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "src/base/parallel.hpp"
+#include "src/model/nep_txt.hpp"
 
 namespace nep {
 namespace {
@@ -34,14 +35,30 @@ std::vector<double> numbers_of(const Prediction& prediction) {
 
 }  // namespace
 
-Predictor::Predictor(const Device& device, const Model& model, std::vector<std::string> files)
-    : preparer_(model.architecture, model.offsets, std::move(files)),
-      engine_(device.make_engine(model.architecture, Purpose::predict)),
-      part_atoms_(device.is_gpu()              ? 100'000
+Model read_model(const World& world, const std::string& nep_txt) {
+  Model model;
+  world.agree([&] { model = read_nep_txt(nep_txt); });
+  return model;
+}
+
+XyzOptions options_for(const Model& model, const std::string& nep_txt, XyzOptions options) {
+  options.elements = element_set(model.architecture.elements);
+  options.elements_origin = fmt::format("the model {}", nep_txt);
+  return options;
+}
+
+Predictor::Predictor(const Device& device, const Model& model, std::vector<std::string> files,
+                     On where)
+    : is_on_gpu_(device.is_gpu() && where == On::device),
+      preparer_(model.architecture, model.offsets, std::move(files)),
+      shortest_(model.architecture.types()),
+      engine_(is_on_gpu_ ? device.make_engine(model.architecture, Purpose::predict)
+                         : device.make_cpu_engine(model.architecture, Purpose::predict)),
+      part_atoms_(is_on_gpu_                   ? 100'000
                   : omp_get_max_threads() == 1 ? 100
                                                : 2000 * omp_get_max_threads()) {
   engine_->set_network(model.network);
-  if (device.is_gpu()) {
+  if (is_on_gpu_) {
     checker_ = device.make_cpu_engine(model.architecture, Purpose::predict);
     checker_->set_network(model.network);
   }
@@ -60,6 +77,7 @@ std::vector<Prediction> Predictor::predict(std::span<const Frame> frames, bool d
   }
   for (std::size_t i = 0; i < frames.size(); ++i) {
     predictions[i] = prepared[i].complete(predictions[i]);
+    shortest_.add(prepared[i], prepared[i].angular_pairs);
   }
   return predictions;
 }

@@ -31,6 +31,18 @@ Shape Architecture::shape() const {
           neurons};
 }
 
+ByElement Architecture::by_element(const std::vector<double>& by_type) const {
+  ByElement values{};
+  for (int t = 0; t < types(); ++t) {
+    values[elements[t]] = by_type[t];
+  }
+  return values;
+}
+
+std::string Architecture::pair_name(int t, int u) const {
+  return fmt::format("{}-{}", element_symbol(elements[t]), element_symbol(elements[u]));
+}
+
 Cutoff Architecture::pair_cutoff(int t, int u) const {
   return {(cutoffs[t].radial + cutoffs[u].radial) / 2,
           (cutoffs[t].angular + cutoffs[u].angular) / 2};

@@ -7,6 +7,7 @@
 
 #include "kernels/math/zbl.hpp"
 #include "kernels/shape.hpp"
+#include "src/base/elements.hpp"
 
 namespace nep {
 
@@ -50,8 +51,10 @@ struct Architecture {
   int types() const { return int(elements.size()); }
   // -1 if the element is not among the types.
   int type_of(int element) const;
+  ByElement by_element(const std::vector<double>& by_type) const;
   int angular_descriptors() const;
   Shape shape() const;
+  std::string pair_name(int t, int u) const;  // as in Pb-Te
   Cutoff pair_cutoff(int t, int u) const;
   ZblPair zbl_pair(int t, int u) const;
 

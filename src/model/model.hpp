@@ -35,6 +35,7 @@ struct Model {
   std::vector<float> scaler;    // nep.txt's scale of each descriptor, which all types share
   std::vector<double> offsets;  // eV an atom, by type; too large for the network's floats
   NeighbourCounts neighbours;   // GPUMD sizes its lists from these
+  int neurons_in_file = 0;      // of a model that was read, with any neuron for the offsets
 };
 
 // Of the parameters and offsets.

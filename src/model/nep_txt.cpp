@@ -43,7 +43,7 @@ class NepTxtReader {
     read_header();
     read_numbers();
     const bool lifted = has_offset_neuron();
-    model_.architecture.neurons = file_neurons_ - (lifted ? 1 : 0);
+    model_.architecture.neurons = model_.neurons_in_file - (lifted ? 1 : 0);
     model_.network = Network(model_.architecture.shape());
     read_networks(lifted);
 
@@ -120,13 +120,13 @@ class NepTxtReader {
     std::tie(a.radial.basis, a.angular.basis) = next_line("basis_size").counts(max_basis);
     std::tie(a.l_max, a.extras) = next_line("l_max").l_max_and_extras();
     const KeywordLine ann = next_line("ANN");
-    a.neurons = file_neurons_ = ann.neurons(max_neurons_read);
+    a.neurons = model_.neurons_in_file = ann.neurons(max_neurons_read);
   }
 
   std::size_t descriptors() const { return model_.architecture.shape().descriptors; }
   std::size_t network_count() const { return version_ == 3 ? 1 : model_.architecture.types(); }
   std::size_t network_numbers() const {
-    return (descriptors() + 2) * file_neurons_ + (version_ == 5 ? 1 : 0);
+    return (descriptors() + 2) * model_.neurons_in_file + (version_ == 5 ? 1 : 0);
   }
   std::size_t zbl_rows() const {
     const Architecture& a = model_.architecture;
@@ -168,19 +168,19 @@ class NepTxtReader {
 
   FileNetwork file_network(int type) const {
     const double* const w0 = numbers_.data() + (version_ == 3 ? 0 : type) * network_numbers();
-    const double* const b0 = w0 + descriptors() * file_neurons_;
-    return {w0, b0, b0 + file_neurons_};
+    const double* const b0 = w0 + descriptors() * model_.neurons_in_file;
+    return {w0, b0, b0 + model_.neurons_in_file};
   }
 
   bool has_offset_neuron() const {
     for (int t = 0; t < model_.architecture.types(); ++t) {
       const FileNetwork file = file_network(t);
-      if (file.b0[file_neurons_ - 1] != offset_neuron_bias ||
+      if (file.b0[model_.neurons_in_file - 1] != offset_neuron_bias ||
           std::any_of(file.b0 - descriptors(), file.b0, [](double w) { return w != 0; })) {
         return false;
       }
     }
-    return file_neurons_ > 1;
+    return model_.neurons_in_file > 1;
   }
 
   void read_networks(bool lifted) {
@@ -197,14 +197,13 @@ class NepTxtReader {
         network.parameters[shape.output_weights(t) + h] = float(file.w1[h]);
       }
       model_.offsets.push_back((lifted ? file.w1[shape.neurons] : 0) -
-                               (version_ == 5 ? file.w1[file_neurons_] : 0) - b1);
+                               (version_ == 5 ? file.w1[model_.neurons_in_file] : 0) - b1);
     }
   }
 
   LineReader lines_;
   Model model_;
   int version_ = 0;
-  int file_neurons_ = 0;
   std::vector<double> numbers_;
 };
 

@@ -4,39 +4,50 @@
 
 namespace nep {
 
+ErrorSum& ErrorSum::operator+=(const ErrorSum& other) {
+  count += other.count;
+  absolute += other.absolute;
+  squares += other.squares;
+  labels += other.labels;
+  label_squares += other.label_squares;
+  prediction_squares += other.prediction_squares;
+  return *this;
+}
+
+double ErrorSum::cosine() const {
+  const double products = (label_squares + prediction_squares - squares) / 2;
+  return products / std::sqrt(label_squares * prediction_squares);
+}
+
+double ErrorSum::label_factor() const {
+  return std::copysign(std::sqrt(label_squares / prediction_squares), cosine());
+}
+
 void Errors::add(const Frame& frame, const Prediction& prediction) {
   frames += 1;
   atoms += frame.atoms();
-  if (frame.has_energy && frame.energy_weight > 0) {
-    energy.add((prediction.energy - frame.energy) / frame.atoms());
+  for_each_label(frame, prediction,
+                 [&](int kind, double label, double predicted) { of[kind].add(label, predicted); });
+}
+
+Errors& Errors::operator+=(const Errors& other) {
+  frames += other.frames;
+  atoms += other.atoms;
+  for (int kind = 0; kind < quantity::count; ++kind) {
+    of[kind] += other.of[kind];
   }
-  for (std::size_t i = 0; i < frame.forces.size(); ++i) {
-    for (int axis = 0; axis < 3; ++axis) {
-      force.add(prediction.forces[i][axis] - frame.forces[i][axis]);
-    }
-  }
-  const double volume = frame.volume();
-  for (int i = 0; frame.has_virial && i < virial_size; ++i) {
-    const double error = prediction.virial[i] - frame.virial[i];
-    virial.add(error / frame.atoms());
-    if (volume > 0) {
-      stress.add(error / volume * gpa_per_ev_per_cubic_angstrom);
-    }
-  }
+  return *this;
 }
 
 void log_errors(const std::string& title, const Errors& errors) {
   log::info("{}: {:.0f} frames, {:.0f} atoms", title, errors.frames, errors.atoms);
-  const auto line = [](const char* name, const ErrorSum& sum, double factor, const char* unit) {
-    if (sum.count > 0) {
-      log::info("  {:<7} RMSE {:9.3f}   MAE {:9.3f}  {}", name, factor * sum.rmse(),
-                factor * sum.mae(), unit);
+  for (int kind = 0; kind < quantity::count; ++kind) {
+    const QuantityName& shown = quantity_names[kind];
+    if (const ErrorSum& sum = errors.of[kind]; sum.count > 0) {
+      log::info("  {:<7} RMSE {:9.3f}   MAE {:9.3f}  {}", shown.name,
+                shown.error_factor * sum.rmse(), shown.error_factor * sum.mae(), shown.error_unit);
     }
-  };
-  line("energy", errors.energy, 1000, "meV/atom");
-  line("force", errors.force, 1000, "meV/A");
-  line("virial", errors.virial, 1000, "meV/atom");
-  line("stress", errors.stress, 1, "GPa");
+  }
 }
 
 }  // namespace nep

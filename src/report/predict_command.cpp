@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "src/base/log.hpp"
+#include "src/base/output_file.hpp"
 #include "src/base/stopwatch.hpp"
 #include "src/base/text.hpp"
-#include "src/model/nep_txt.hpp"
+#include "src/engine/predictor.hpp"
 #include "src/report/predict_file.hpp"
 #include "src/train/output_folder.hpp"
 
@@ -20,47 +21,56 @@ std::string set_name(fs::path file) {
   return file.stem();
 }
 
-// An earlier prediction may be replaced, but not an input or what a training run wrote.
-void refuse_to_overwrite(const PredictionJob& job, const PredictOptions& options) {
+// An earlier prediction may be replaced, but not an input or what a training run wrote. Returns
+// where the report goes.
+fs::path claim_outputs(const PredictionJob& job, const PredictOptions& options) {
   const bool holds_a_run =
       std::ranges::any_of(training_results_in(job.folder),
                           [](const fs::path& file) { return file.extension() != ".txt"; });
+  std::vector<fs::path> outputs = job.outputs();
+  outputs.push_back(job.folder /
+                    (holds_a_run ? fmt::format("report_{}.html", job.name) : "report.html"));
+  refuse_to_overwrite(outputs, {options.xyz_file, options.nep_txt});
   for (const fs::path& output : job.outputs()) {
-    if (!fs::exists(output)) {
-      continue;
-    }
-    std::error_code absent;
-    if (fs::equivalent(output, options.xyz_file, absent) ||
-        fs::equivalent(output, options.nep_txt, absent)) {
-      fail("{} is an input, and would be overwritten; choose another folder with -o",
-           output.string());
-    }
-    if (holds_a_run && (job.name == "train" || job.name == "test")) {
+    if (holds_a_run && (job.name == "train" || job.name == "test") && fs::exists(output)) {
       fail("{} belongs to a training run, and would be overwritten; choose another folder with -o",
            output.string());
     }
   }
+  fs::create_directories(job.folder);
+  return outputs.back();
 }
 
 }  // namespace
 
 void run_prediction(const World& world, const PredictOptions& options) {
   const Stopwatch running;
-  Model model;
-  world.agree([&] { model = read_nep_txt(options.nep_txt); });
+  const Model model = read_model(world, options.nep_txt);
   const Device device(world, options.device);
 
-  PredictionJob job{options.xyz_file, options.xyz, options.folder, set_name(options.xyz_file),
-                    options.descriptors};
-  job.options.elements = element_set(model.architecture.elements);
-  job.options.elements_origin = fmt::format("the model {}", options.nep_txt);
-  world.on_root([&] {
-    refuse_to_overwrite(job, options);
-    fs::create_directories(job.folder);
-  });
+  const PredictionJob job{options.xyz_file,
+                          options_for(model, options.nep_txt, options.xyz),
+                          options.folder,
+                          set_name(options.xyz_file),
+                          fs::path(options.xyz_file).filename(),
+                          options.rows};
+  fs::path report_file;
+  world.on_root([&] { report_file = claim_outputs(job, options); });
   world.use_folder(job.folder);
-  log_errors(options.xyz_file, predict_file(world, device, model, job));
-  log::info("Wrote {} and the other .out files in {}", job.outputs()[0].string(),
+
+  PhaseTimes times;
+  PredictedFile predicted = predict_file(world, device, model, job, times);
+  world.on_root([&] {
+    Report report;
+    report.title = fmt::format("{} on {}", options.nep_txt, options.xyz_file);
+    report.status = "Made by nep_predict.";
+    report.stability = scan_stability(device, model, predicted.shortest, predicted.to_compress);
+    report.sets.push_back(std::move(predicted.judged));
+    report.settings = list_settings(model.architecture);
+    log_stability(report.stability);
+    write_file(report_file, format_report(report));
+  });
+  log::info("Wrote {} and the .out files in {}", report_file.string(),
             format_duration(running.seconds()));
 }
 

@@ -12,7 +12,7 @@ namespace nep {
 struct PredictOptions {
   std::string nep_txt = "nep.txt", xyz_file = "train.xyz";
   std::filesystem::path folder = "prediction";
-  DescriptorRows descriptors = DescriptorRows::none;
+  RowOptions rows;
   XyzOptions xyz;
   DeviceOptions device;
 };

@@ -7,91 +7,131 @@
 
 #include "src/base/parallel.hpp"
 #include "src/comm/joined_file.hpp"
-#include "src/engine/predictor.hpp"
+#include "src/engine/predict_stream.hpp"
+#include "src/report/suspects.hpp"
+#include "src/report/worst_file.hpp"
 
 namespace nep {
 namespace {
 
-// In the order of PredictionJob::outputs().
-constexpr std::array row_kinds{&PredictionRows::energy, &PredictionRows::force,
-                               &PredictionRows::virial, &PredictionRows::stress,
-                               &PredictionRows::descriptor};
+struct RowFile {
+  std::filesystem::path path;
+  PredictionRows::Kind kind;
+};
 
-std::vector<Frame> next_frames(XyzReader& reader, std::int64_t atoms) {
-  std::vector<Frame> frames;
-  for (std::optional<Frame> frame; atoms > 0 && (frame = reader.next());) {
-    atoms -= frame->atoms();
-    frames.push_back(std::move(*frame));
+std::vector<RowFile> row_files(const PredictionJob& job) {
+  std::vector<RowFile> files;
+  for (int kind = 0; kind < quantity::count; ++kind) {
+    files.push_back({job.folder / fmt::format("{}_{}.out", quantity_names[kind].name, job.name),
+                     PredictionRows::Kind(kind)});
   }
-  return frames;
+  if (job.rows.descriptors != DescriptorRows::none) {
+    files.push_back({job.folder / "descriptor.out", PredictionRows::descriptor});
+  }
+  if (job.rows.xyz) {
+    files.push_back({job.folder / fmt::format("predicted_{}.xyz", job.name), PredictionRows::xyz});
+  }
+  return files;
 }
 
-void append_rows(const std::vector<Frame>& frames, const std::vector<Prediction>& predictions,
-                 DescriptorRows descriptors, PredictionRows& rows) {
-  const std::size_t parts = std::min<std::size_t>(omp_get_max_threads(), frames.size());
-  std::vector<PredictionRows> later(parts - 1);
-  parallel_for(parts, [&](std::size_t part) {
-    for (std::size_t i = frames.size() * part / parts; i < frames.size() * (part + 1) / parts;
-         ++i) {
-      (part == 0 ? rows : later[part - 1]).append(frames[i], predictions[i], descriptors);
-    }
-  });
-  for (const PredictionRows& part : later) {
-    rows.append(part);
-  }
+std::filesystem::path worst_path(const PredictionJob& job) {
+  return job.folder / fmt::format("worst_{}.tsv", job.name);
 }
 
-void write_rows(PredictionRows& rows, std::deque<JoinedFile>& files, std::size_t fewest_bytes) {
-  for (std::size_t kind = 0; kind < files.size(); ++kind) {
-    if (std::string& text = rows.*row_kinds[kind]; text.size() >= fewest_bytes) {
-      files[kind].append(text);
-      text.clear();
+// The files that have rows for each frame.
+class RowOutput {
+ public:
+  RowOutput(const World& world, const PredictionJob& job)
+      : options_(job.rows), kinds_(row_files(job)) {
+    for (const RowFile& file : kinds_) {
+      files_.emplace_back(world, file.path);
     }
   }
-}
+
+  void append(const PredictedPart& part) {
+    constexpr std::size_t write_bytes = std::size_t(1) << 16U;
+    const std::size_t frames = part.frames.size();
+    const std::size_t shares = std::min<std::size_t>(omp_get_max_threads(), frames);
+    std::vector<PredictionRows> later(shares - 1);
+    parallel_for(shares, [&](std::size_t share) {
+      for (std::size_t i = frames * share / shares; i < frames * (share + 1) / shares; ++i) {
+        (share == 0 ? rows_ : later[share - 1])
+            .append(part.frames[i], part.predictions[i], options_);
+      }
+    });
+    for (const PredictionRows& share : later) {
+      rows_.append(share);
+    }
+    flush(write_bytes);
+  }
+
+  void flush(std::size_t fewest_bytes = 0) {
+    for (std::size_t i = 0; i < files_.size(); ++i) {
+      if (std::string& text = rows_.text[kinds_[i].kind]; text.size() >= fewest_bytes) {
+        files_[i].append(text);
+        text.clear();
+      }
+    }
+  }
+
+  // Collective.
+  void commit() { std::ranges::for_each(files_, &JoinedFile::commit); }
+
+ private:
+  RowOptions options_;
+  std::vector<RowFile> kinds_;
+  std::deque<JoinedFile> files_;
+  PredictionRows rows_;
+};
 
 }  // namespace
 
 std::vector<std::filesystem::path> PredictionJob::outputs() const {
   std::vector<std::filesystem::path> paths;
-  for (const char* kind : {"energy", "force", "virial", "stress"}) {
-    paths.push_back(folder / fmt::format("{}_{}.out", kind, name));
-  }
-  if (descriptors != DescriptorRows::none) {
-    paths.push_back(folder / "descriptor.out");
-  }
+  std::ranges::transform(row_files(*this), std::back_inserter(paths), &RowFile::path);
+  paths.push_back(worst_path(*this));
   return paths;
 }
 
-Errors predict_file(const World& world, const Device& device, const Model& model,
-                    const PredictionJob& job) {
-  constexpr std::size_t write_bytes = std::size_t(1) << 18U;
+PredictedFile predict_file(const World& world, const Device& device, const Model& model,
+                           const PredictionJob& job, PhaseTimes& times) {
   XyzReader reader(own_range(world, job.xyz), job.options);
   Predictor predictor(device, model, {job.xyz});
-  std::deque<JoinedFile> files;
-  Errors errors;
+  std::optional<RowOutput> output;
+  Assessment assessment(model);
+  FramesToCompress to_compress;
   world.agree([&] {
-    for (const std::filesystem::path& path : job.outputs()) {
-      files.emplace_back(world, path);
-    }
-    PredictionRows rows;
-    for (std::vector<Frame> frames;
-         !(frames = next_frames(reader, predictor.part_atoms())).empty();) {
-      const std::vector<Prediction> predictions =
-          predictor.predict(frames, job.descriptors != DescriptorRows::none);
-      for (std::size_t i = 0; i < frames.size(); ++i) {
-        errors.add(frames[i], predictions[i]);
-      }
-      append_rows(frames, predictions, job.descriptors, rows);
-      write_rows(rows, files, write_bytes);
-    }
-    write_rows(rows, files, 0);
+    output.emplace(world, job);
+    predict_stream(reader, predictor, {job.rows.descriptors != DescriptorRows::none},
+                   [&](const PredictedPart& part) {
+                     times.time("report", [&] {
+                       for (std::size_t i = 0; i < part.frames.size(); ++i) {
+                         assessment.add(part.frames[i], part.predictions[i]);
+                         to_compress.consider(part.frames[i], part.predictions[i]);
+                       }
+                     });
+                     times.time("writing", [&] { output->append(part); });
+                   });
+    output->flush();
   });
   judge_file(world, reader, job.notes);
-  for (JoinedFile& file : files) {
-    file.commit();
-  }
-  return world.sum_of(errors);
+  times.time("writing", [&] { output->commit(); });
+
+  return times.time("report", [&] {
+    assessment.join(world);
+    to_compress.join(world);
+    PredictedFile result{{job.title, std::move(assessment), {}, {}},
+                         predictor.shortest_distances(),
+                         to_compress.frames()};
+    result.shortest.join(world);
+    JudgedSet& judged = result.judged;
+    judged.worst = judged.assessment.worst_frames();
+    judged.findings = find_suspect_labels(judged.assessment, job.xyz);
+    world.on_root([&] { write_file(worst_path(job), format_worst_file(judged.worst)); });
+    log_errors(job.title, judged.assessment.errors());
+    log_findings(judged.findings);
+    return result;
+  });
 }
 
 }  // namespace nep

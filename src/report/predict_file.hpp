@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
+#include "src/base/stopwatch.hpp"
 #include "src/data/file_shard.hpp"
-#include "src/engine/device.hpp"
-#include "src/report/errors.hpp"
 #include "src/report/prediction_rows.hpp"
+#include "src/report/report.hpp"
 
 namespace nep {
 
@@ -13,15 +13,24 @@ struct PredictionJob {
   std::string xyz;
   XyzOptions options;
   std::filesystem::path folder;
-  std::string name;  // as in energy_NAME.out
-  DescriptorRows descriptors = DescriptorRows::none;
+  std::string name;   // as in energy_NAME.out
+  std::string title;  // as in "Test set"
+  RowOptions rows{};
   Notes notes = Notes::log;
 
   std::vector<std::filesystem::path> outputs() const;
 };
 
-// Streams a file through the model into the .out files, in bounded memory. Collective.
-Errors predict_file(const World& world, const Device& device, const Model& model,
-                    const PredictionJob& job);
+struct PredictedFile {
+  JudgedSet judged;
+  // For the scans of stability.
+  ShortestDistances shortest;  // within the angular cutoff
+  std::vector<Frame> to_compress;
+};
+
+// Streams a file through the model into the job's outputs, in bounded memory, and logs the errors
+// and the suspect labels. Collective.
+PredictedFile predict_file(const World& world, const Device& device, const Model& model,
+                           const PredictionJob& job, PhaseTimes& times);
 
 }  // namespace nep

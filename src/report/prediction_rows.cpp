@@ -6,6 +6,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "src/data/key_values.hpp"
+
 namespace nep {
 namespace {
 
@@ -82,17 +84,59 @@ void append_descriptors(int atoms, const std::vector<float>& values, DescriptorR
   }
 }
 
+void append_xyz_header(const Frame& frame, const Prediction& prediction, std::string& text) {
+  const auto matrix = [&](double factor) {
+    const auto [xx, yy, zz, xy, yz, zx] = prediction.virial;
+    std::array<float, 9> values{};
+    std::ranges::transform(std::array{xx, xy, zx, xy, yy, yz, zx, yz, zz}, values.begin(),
+                           [&](double x) { return float(x * factor); });
+    return fmt::format("{}", fmt::join(values, " "));
+  };
+  const auto& [a, b, c] = frame.cell;
+  const auto flag = [&](int axis) { return frame.periodic[axis] ? 'T' : 'F'; };
+  text += fmt::format("{}\n", frame.atoms());
+  if (frame.cell != FrameHeader().cell) {
+    text += fmt::format("Lattice=\"{} {} {}\" ", fmt::join(a, " "), fmt::join(b, " "),
+                        fmt::join(c, " "));
+  }
+  text += fmt::format(
+      "Properties=species:S:1:pos:R:3:forces:R:3 pbc=\"{} {} {}\" energy={:#} virial=\"{}\"",
+      flag(0), flag(1), flag(2), prediction.energy, matrix(1));
+  if (frame.volume() > 0) {
+    text += fmt::format(" stress=\"{}\"", matrix(-1 / frame.volume()));
+  }
+  if (!frame.config_type.empty()) {
+    text += " config_type=" + quoted_value(frame.config_type);
+  }
+  text += " labelled_by=NEP\n";
+}
+
+void append_xyz(const Frame& frame, const Prediction& prediction, std::string& text) {
+  append_xyz_header(frame, prediction, text);
+  for (int i = 0; i < frame.atoms(); ++i) {
+    text.append(element_symbol(frame.elements[i])).push_back(' ');
+    RowWriter row(text, 6);
+    for (const double coordinate : frame.positions[i]) {
+      row.put(coordinate);
+    }
+    for (const double component : prediction.forces[i]) {
+      row.put_force(component);
+    }
+    row.end_row();
+  }
+}
+
 }  // namespace
 
 void PredictionRows::append(const Frame& frame, const Prediction& prediction,
-                            DescriptorRows descriptors) {
+                            const RowOptions& options) {
   const int atoms = frame.atoms();
-  RowWriter energies(energy, 2);
+  RowWriter energies(text[energy], 2);
   energies.put(prediction.energy / atoms);
   energies.put(frame.has_energy ? frame.energy / atoms : NAN);
   energies.end_row();
 
-  RowWriter forces(force, std::size_t(6) * atoms);
+  RowWriter forces(text[force], std::size_t(6) * atoms);
   for (int i = 0; i < atoms; ++i) {
     for (const double component : prediction.forces[i]) {
       forces.put_force(component);
@@ -103,21 +147,20 @@ void PredictionRows::append(const Frame& frame, const Prediction& prediction,
     forces.end_row();
   }
 
-  const double volume = frame.volume();  // a molecule has none, and no stress
-  append_tensors(frame, prediction, 1.0 / atoms, virial);
-  append_tensors(frame, prediction, volume > 0 ? gpa_per_ev_per_cubic_angstrom / volume : 0,
-                 stress);
-  if (descriptors != DescriptorRows::none) {
-    append_descriptors(atoms, prediction.descriptors, descriptors, descriptor);
+  append_tensors(frame, prediction, 1.0 / atoms, text[virial]);
+  append_tensors(frame, prediction, frame.stress_per_virial(), text[stress]);
+  if (options.descriptors != DescriptorRows::none) {
+    append_descriptors(atoms, prediction.descriptors, options.descriptors, text[descriptor]);
+  }
+  if (options.xyz) {
+    append_xyz(frame, prediction, text[xyz]);
   }
 }
 
 void PredictionRows::append(const PredictionRows& other) {
-  energy += other.energy;
-  force += other.force;
-  virial += other.virial;
-  stress += other.stress;
-  descriptor += other.descriptor;
+  for (int kind = 0; kind < kinds; ++kind) {
+    text[kind] += other.text[kind];
+  }
 }
 
 }  // namespace nep

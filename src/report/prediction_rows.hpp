@@ -10,10 +10,16 @@ namespace nep {
 
 enum class DescriptorRows { none, frame, atom };
 
-struct PredictionRows {
-  std::string energy, force, virial, stress, descriptor;
+struct RowOptions {
+  DescriptorRows descriptors = DescriptorRows::none;
+  bool xyz = false;  // the frames again, with the predictions as their labels
+};
 
-  void append(const Frame& frame, const Prediction& prediction, DescriptorRows descriptors);
+struct PredictionRows {
+  enum Kind { energy, force, virial, stress, descriptor, xyz, kinds };
+  std::array<std::string, kinds> text;
+
+  void append(const Frame& frame, const Prediction& prediction, const RowOptions& options);
   void append(const PredictionRows& other);
 };
 

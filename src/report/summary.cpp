@@ -11,15 +11,12 @@ std::string format_summary_json(const Summary& summary) {
     Json& of_set = json["errors"][set];
     of_set["frames"] = std::int64_t(errors.frames);
     of_set["atoms"] = std::int64_t(errors.atoms);
-    const auto add = [&](const char* name, const ErrorSum& sum, const char* unit) {
-      if (sum.count > 0) {
-        of_set[name] = {{"rmse", sum.rmse()}, {"mae", sum.mae()}, {"unit", unit}};
+    for (int kind = 0; kind < quantity::count; ++kind) {
+      if (const ErrorSum& sum = errors.of[kind]; sum.count > 0) {
+        of_set[quantity_names[kind].name] = {
+            {"rmse", sum.rmse()}, {"mae", sum.mae()}, {"unit", quantity_names[kind].unit}};
       }
-    };
-    add("energy", errors.energy, "eV/atom");
-    add("force", errors.force, "eV/A");
-    add("virial", errors.virial, "eV/atom");
-    add("stress", errors.stress, "GPa");
+    }
   }
   json["epochs"] = summary.epochs;
   json["seconds"] = summary.seconds;

@@ -86,11 +86,7 @@ ParentErrors judge_parent(const World& world, const Device& device, const Model&
           return;
         }
         for (int i = 0; i < 3 * frame.atoms(); ++i) {
-          const double predicted = prediction.forces[i / 3][i % 3];
-          const double label = frame.forces[i / 3][i % 3];
-          errors.forces.predicted_squares += predicted * predicted;
-          errors.forces.label_squares += label * label;
-          errors.forces.products += predicted * label;
+          errors.forces.add(frame.forces[i / 3][i % 3], prediction.forces[i / 3][i % 3]);
         }
       });
   errors.forces = world.sum_of(errors.forces);
@@ -98,9 +94,8 @@ ParentErrors judge_parent(const World& world, const Device& device, const Model&
 }
 
 void check_units(const ParentErrors& errors) {
-  const auto& [predicted, label, products] = errors.forces;
-  const double correlation = std::abs(products) / std::sqrt(predicted * label);
-  const double factor = std::copysign(std::sqrt(label / predicted), products);
+  const double correlation = std::abs(errors.forces.cosine());
+  const double factor = errors.forces.label_factor();
   // A model that is merely poor does not follow the labels so closely. Bohr for angstrom is 0.53.
   const bool mistaken = (correlation > 0.95 && (factor < 0.6 || factor > 1.7)) ||
                         (correlation > 0.6 && (factor < 0.1 || factor > 10));

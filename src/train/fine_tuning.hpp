@@ -12,10 +12,7 @@ Model adapt_model(const Model& parent, const std::vector<int>& elements);
 // How the model to fine-tune does on the new frames, before any change.
 struct ParentErrors {
   std::vector<double> energy_residuals;  // label minus prediction, for each of this rank's frames
-  // Sums over the force components, of the frames that have only the parent's elements.
-  struct {
-    double predicted_squares = 0, label_squares = 0, products = 0;
-  } forces;
+  ErrorSum forces;                       // of the frames that have only the parent's elements
 };
 
 ParentErrors judge_parent(const World& world, const Device& device, const Model& model,

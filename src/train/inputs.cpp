@@ -175,7 +175,7 @@ Settings read_settings(const World& world, const TrainOptions& options, NepIn ne
   return settings;
 }
 
-Frames read_frames(const World& world, const Settings& settings, double memory) {
+Frames read_frames(const World& world, const Settings& settings, double memory, PhaseTimes& times) {
   const TrainOptions& options = settings.options;
   Frames frames;
   XyzOptions& xyz = frames.xyz = options.xyz;
@@ -185,7 +185,9 @@ Frames read_frames(const World& world, const Settings& settings, double memory) 
     xyz.elements_origin = fmt::format("the `type` line of {}", options.nep_in);
   }
   const auto read = [&](Source source) {
-    std::vector<Frame> shard = read_shard(world, settings.xyz_files()[int(source)], xyz, memory);
+    std::vector<Frame> shard = times.time("parsing", [&] {
+      return read_shard(world, settings.xyz_files()[int(source)], xyz, memory);
+    });
     for (Frame& frame : shard) {
       frame.source = source;
       memory -= double(frame.bytes());

@@ -1,6 +1,7 @@
 // Everything that nep_train reads, checked.
 #pragma once
 
+#include "src/base/stopwatch.hpp"
 #include "src/train/loss_terms.hpp"
 #include "src/train/train_options.hpp"
 
@@ -37,6 +38,6 @@ struct Frames {
 };
 
 // Collective. `memory` is what a rank may fill, in bytes.
-Frames read_frames(const World& world, const Settings& settings, double memory);
+Frames read_frames(const World& world, const Settings& settings, double memory, PhaseTimes& times);
 
 }  // namespace nep

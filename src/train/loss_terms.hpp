@@ -22,7 +22,7 @@ struct LabelCounts {
     atoms += frame.atoms();
     atom_weights += double(frame.weight) * frame.weight * frame.atoms();
     elements += double(frame.element_set().count());
-    energies += frame.has_energy && frame.energy_weight > 0 ? 1 : 0;
+    energies += frame.counts_energy() ? 1 : 0;
     virials += frame.has_virial ? 1 : 0;
     energy_weights += frame.weight * frame.weight * frame.energy_weight;
   }

@@ -92,8 +92,8 @@ bool OutputFolder::is_input(const fs::path& file) const {
 std::vector<fs::path> OutputFolder::earlier_results() const {
   std::vector<fs::path> results = training_results_in(path_);
   for (const fs::path& file : files_matching(
-           path_,
-           {"*_train.out", "*_test.out", "element_pairs.tsv", "nep.in", "train.xyz", "test.xyz"})) {
+           path_, {"*_train.out", "*_test.out", "element_pairs.tsv", "worst_train.tsv",
+                   "worst_test.tsv", "report.html", "nep.in", "train.xyz", "test.xyz"})) {
     if (!is_input(file)) {
       results.push_back(file);
     }

@@ -22,6 +22,10 @@ double usual_step_atoms(const ProblemSize& size) {
 
 double frame_atoms(const ProblemSize& size) { return double(size.atoms) / double(size.frames); }
 
+double over_usual_batch(const ProblemSize& size, int global_batch) {
+  return global_batch * frame_atoms(size) / usual_step_atoms(size);
+}
+
 std::int64_t default_batch(const ProblemSize& size, int ranks) {
   const auto frames = std::max(1LL, std::llround(usual_step_atoms(size) / frame_atoms(size)));
   return (frames + ranks - 1) / ranks * ranks;
@@ -35,15 +39,13 @@ int default_epochs(const ProblemSize& size, int global_batch) {
   const double by_model = std::clamp(size.basis / default_basis, 1.0, 2.0);
   const double steps_per_epoch = std::ceil(double(size.frames) / global_batch);
   // A batch above the usual one keeps a third of the usual steps, for up to 8 times the epochs.
-  const double by_batch =
-      std::clamp(global_batch * frame_atoms(size) / usual_step_atoms(size) / 3, 1.0, 8.0);
+  const double by_batch = std::clamp(over_usual_batch(size, global_batch) / 3, 1.0, 8.0);
   return int(std::ceil(std::max(by_data * by_model * by_batch, fewest_steps / steps_per_epoch)));
 }
 
 double default_rate(const ProblemSize& size, const Recipe& recipe) {
   const double usual = recipe.optimizer == Optimizer::soap ? 0.015 : 0.01;
-  const double batch_gain =
-      std::clamp(recipe.global_batch * frame_atoms(size) / usual_step_atoms(size), 1.0, 8.0);
+  const double batch_gain = std::clamp(over_usual_batch(size, recipe.global_batch), 1.0, 8.0);
   // Shared steps are gentler in themselves.
   const double of_fine_tuning = recipe.types_share_steps ? 0.5 : 0.2;
   const double rate =

@@ -6,6 +6,8 @@
 
 #include "src/base/log.hpp"
 #include "src/base/output_file.hpp"
+#include "src/base/text.hpp"
+#include "src/engine/predictor.hpp"
 #include "src/model/nep_txt.hpp"
 #include "src/report/loss_file.hpp"
 #include "src/report/predict_file.hpp"
@@ -38,8 +40,7 @@ std::string format_element_pairs(const Architecture& architecture, const Survey&
   for (int t = 0; t < architecture.types(); ++t) {
     for (int u = t; u < architecture.types(); ++u) {
       text += fmt::format("{}\t{}\t{:.3f}\n", element_symbol(architecture.elements[t]),
-                          element_symbol(architecture.elements[u]),
-                          survey.shortest_distance[t * architecture.types() + u]);
+                          element_symbol(architecture.elements[u]), survey.shortest.between(t, u));
     }
   }
   return text;
@@ -48,13 +49,16 @@ std::string format_element_pairs(const Architecture& architecture, const Survey&
 }  // namespace
 
 RunFiles::RunFiles(const World& world, const Device& device, const Settings& settings,
-                   const OutputFolder& folder, TrainingRun& run, XyzOptions xyz)
+                   const OutputFolder& folder, TrainingRun& run, XyzOptions xyz, SettingList listed,
+                   PhaseTimes& times)
     : world_(world),
       device_(device),
       settings_(settings),
       folder_(folder),
       run_(run),
-      xyz_(std::move(xyz)) {}
+      xyz_(std::move(xyz)),
+      listed_(std::move(listed)),
+      times_(times) {}
 
 void RunFiles::link_input(const std::string& input, const char* name) const {
   world_.on_root([&] {
@@ -92,6 +96,34 @@ void RunFiles::write_losses(const TrainState& state) const {
   });
 }
 
+Report RunFiles::report_of(const TrainState& state) const {
+  const TrainingPlan& plan = run_.plan();
+  Report report;
+  report.title = "NEP training on " + settings_.options.train_xyz;
+  report.epochs = state.epochs;
+  report.has_test = plan.test.exists();
+  if (state.schedule.stage2_step >= 0) {
+    report.stage2_epoch = double(state.schedule.stage2_step) /
+                          std::ceil(plan.training.counts.frames / plan.recipe.global_batch);
+  }
+  report.audit = run_.audit();
+  report.settings = listed_;
+  return report;
+}
+
+void RunFiles::write_progress(const TrainState& state) const {
+  write_losses(state);
+  folder_.write("report.html", [&] {
+    return times_.time("report", [&] {
+      Report report = report_of(state);
+      report.status = fmt::format("After {} of {}; the errors of the model follow at the end.",
+                                  state.epochs.size(), counted(run_.plan().recipe.epochs, "epoch"));
+      report.is_live = true;
+      return format_report(report);
+    });
+  });
+}
+
 void RunFiles::write_model(const std::string& name, const Network& network) const {
   folder_.write(name, [&] {
     Model model = run_.model();
@@ -103,7 +135,7 @@ void RunFiles::write_model(const std::string& name, const Network& network) cons
 void RunFiles::write_checkpoint(Trainer& trainer) const {
   folder_.write_checkpoint(trainer.checkpoint());
   write_model("nep.txt", trainer.present_network());
-  write_losses(trainer.state());
+  write_progress(trainer.state());
 }
 
 void RunFiles::write_decay_checkpoint(Trainer& trainer) const {
@@ -153,25 +185,36 @@ void RunFiles::write_final_models(Trainer& trainer) const {
   write_losses(state);
 }
 
-std::map<std::string, Errors> RunFiles::write_predictions() const {
+std::map<std::string, Errors> RunFiles::write_predictions(const TrainState& state) const {
   const TrainOptions& options = settings_.options;
-  Model saved;
-  world_.agree([&] { saved = read_nep_txt(folder_ / "nep.txt"); });
+  const Model saved = read_model(world_, folder_ / "nep.txt");
+  Report report = report_of(state);
   std::map<std::string, Errors> errors;
   const auto predict = [&](const std::string& name, const std::string& given, const char* title) {
     const std::string path = options.valid_ratio ? (folder_ / (name + ".xyz")).string() : given;
-    errors[name] =
+    PredictedFile predicted =
         predict_file(world_, device_, saved,
-                     {path, xyz_, folder_.path(), name, DescriptorRows::none, Notes::quiet});
-    log_errors(title, errors[name]);
+                     {path, xyz_, folder_.path(), name, title, {}, Notes::quiet}, times_);
+    errors[name] = predicted.judged.assessment.errors();
+    report.sets.push_back(std::move(predicted.judged));
+    return predicted.to_compress;
   };
-  predict("train", options.train_xyz, "Training set");
+  const std::vector<Frame> to_compress = predict("train", options.train_xyz, "Training set");
   if (run_.plan().test.exists()) {
     predict("test", options.test_xyz, options.valid_ratio ? "Validation set" : "Test set");
   }
   if (!options.replay.empty()) {
     report_forgetting(saved, errors);
   }
+  folder_.write("report.html", [&] {
+    return times_.time("report", [&] {
+      report.status = fmt::format("Finished after {}. The errors are those of nep.txt.",
+                                  counted(std::ssize(state.epochs), "epoch"));
+      report.stability = scan_stability(device_, saved, run_.survey().shortest, to_compress);
+      log_stability(report.stability);
+      return format_report(report);
+    });
+  });
   return errors;
 }
 
@@ -186,7 +229,7 @@ void RunFiles::report_forgetting(const Model& model, std::map<std::string, Error
   log_errors("Replay frames held back from training, before", before);
   log_errors("Replay frames held back from training, after", after);
   log::info("Forgetting: their force RMSE is {:.2f} times what it was",
-            after.force.rmse() / before.force.rmse());
+            after.of[quantity::force].rmse() / before.of[quantity::force].rmse());
   errors["replay_before"] = before;
   errors["replay_after"] = after;
 }

@@ -1,8 +1,9 @@
 // One pass over the geometry before training. It finds every fault that the neighbour search can.
 #pragma once
 
-#include "src/comm/world.hpp"
+#include "src/audit/audit.hpp"
 #include "src/engine/engine.hpp"
+#include "src/engine/shortest_distances.hpp"
 
 namespace nep {
 
@@ -10,11 +11,11 @@ struct Survey {
   // For each of this rank's frames:
   std::vector<double> zbl_energy;
   std::vector<std::size_t> cached_bytes;
+  std::vector<FrameClues> clues;  // but for the energies
 
   // Over the training frames of all ranks:
   NeighbourCounts most_neighbours;
-  // [t * types + u], in angstrom. Infinite for a pair that never comes within its radial cutoff.
-  std::vector<double> shortest_distance;
+  ShortestDistances shortest;  // within the radial cutoff
 };
 
 // The first `training` frames are the training frames. `preparer` has zero offsets.

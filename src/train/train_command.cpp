@@ -37,7 +37,7 @@ const char* train(const World& world, Trainer& trainer, const RunFiles& files, R
     if (due.stop_reason != nullptr || due.checkpoint) {
       files.write_checkpoint(trainer);
     } else if (due.report) {
-      files.write_losses(trainer.state());
+      files.write_progress(trainer.state());
     }
     if (due.stop_reason != nullptr) {
       return due.stop_reason;
@@ -59,7 +59,7 @@ class TrainCommand {
     Frames frames = read_all_frames();
     const Recipe recipe = recipe_for(frames, nullptr, std::nullopt);
     log_settings(describe(frames, recipe));
-    TrainingRun run(world_, device_, settings_, std::move(frames), recipe, {});
+    TrainingRun run(world_, device_, settings_, std::move(frames), recipe, {}, times_);
     dry_run(world_, device_, run);
     return EXIT_SUCCESS;
   }
@@ -96,16 +96,17 @@ class TrainCommand {
     const std::vector<bool> is_validation = std::move(frames.is_validation);
     const XyzOptions xyz = frames.xyz;
     TrainingRun run = times_.time("preparation", [&] {
-      return TrainingRun(world_, device_, settings_, std::move(frames), recipe, start);
+      return TrainingRun(world_, device_, settings_, std::move(frames), recipe, start, times_);
     });
     if (device_.is_gpu()) {
       run.check_gpu_gradient();
     }
     describe_run(settings, recipe, run.model(), start);
 
-    const RunFiles files(world_, device_, settings_, folder, run, xyz);
+    const RunFiles files(world_, device_, settings_, folder, run, xyz, settings, times_);
     claim_folder(folder, start, finished_epochs);
     files.write_inputs(is_validation);
+    files.write_progress(start.state);
     if (!start.state.epochs.empty() || start.state.step_in_epoch > 0) {
       log::info("Resuming after {} epochs and {} steps", start.state.epochs.size(),
                 start.state.step_in_epoch);
@@ -119,15 +120,13 @@ class TrainCommand {
           reason, 100 * trainer.fraction_done());
       return stopped_early_status;
     }
-    finish(folder, files, trainer, settings);
+    finish(folder, files, trainer, run.store().engine(), settings);
     return EXIT_SUCCESS;
   }
 
  private:
   Frames read_all_frames() {
-    return times_.time("parsing", [&] {
-      return read_frames(world_, settings_, host_budget(device_, options_.memory_bytes));
-    });
+    return read_frames(world_, settings_, host_budget(device_, options_.memory_bytes), times_);
   }
 
   int batch_keyword() const { return settings_.nep_in.integer("batch").value_or(0); }
@@ -230,7 +229,7 @@ class TrainCommand {
   }
 
   void finish(const OutputFolder& folder, const RunFiles& files, Trainer& trainer,
-              const SettingList& settings) {
+              const Engine& engine, const SettingList& settings) {
     constexpr double long_run_seconds = 60;
     Checkpoint last = trainer.checkpoint();
     last.last_good.reset();
@@ -242,20 +241,23 @@ class TrainCommand {
     }
     times_.time("saving", [&] { files.write_final_models(trainer); });
     Summary summary;
-    summary.errors = times_.time("prediction", [&] { return files.write_predictions(); });
+    summary.errors = times_.time("prediction", [&] { return files.write_predictions(last.state); });
     times_["total"] = running_.seconds();
     summary.settings = settings;
     summary.devices = world_.gather(device_.description());
     summary.epochs = int(last.state.epochs.size());
     summary.atom_steps_per_second = trainer.atom_steps() / std::max(times_["training"], 1e-9);
     summary.seconds = times_.all();
+    summary.seconds.insert(engine.times().all().begin(), engine.times().all().end());
     summary.peak_memory_bytes = world_.reduced(World::Reduce::max, peak_process_memory());
     folder.write("summary.json", [&] { return format_summary_json(summary); });
     last.finished = true;
     folder.write_checkpoint(last);
-    log::info("Finished in {}, {} of it training at {:.3g} atom-steps a second. The model is {}",
-              format_duration(running_.seconds()), format_duration(times_["training"]),
-              summary.atom_steps_per_second, (folder / "nep.txt").string());
+    log::info(
+        "Finished in {}, {} of it training at {:.3g} atom-steps a second. The model is {}, and "
+        "report.html beside it judges it.",
+        format_duration(running_.seconds()), format_duration(times_["training"]),
+        summary.atom_steps_per_second, (folder / "nep.txt").string());
   }
 
   const World& world_;
@@ -272,9 +274,12 @@ class TrainCommand {
 int run_training(const World& world, const TrainOptions& options) {
   NepIn nep_in = read_nep_in(world, options);
   if (nep_in.is_on("prediction")) {
-    run_prediction(world, {nep_in.beside("nep.txt"), options.train_xyz, options.folder,
-                           DescriptorRows(nep_in.integer("output_descriptor").value_or(0)),
-                           options.xyz, options.device});
+    run_prediction(world, {nep_in.beside("nep.txt"),
+                           options.train_xyz,
+                           options.folder,
+                           {DescriptorRows(nep_in.integer("output_descriptor").value_or(0))},
+                           options.xyz,
+                           options.device});
     return EXIT_SUCCESS;
   }
   TrainCommand command(world, options, std::move(nep_in));

@@ -16,7 +16,8 @@
 namespace nep {
 
 TrainingRun::TrainingRun(const World& world, const Device& device, const Settings& settings,
-                         Frames frames, const Recipe& recipe, const Checkpoint& earlier)
+                         Frames frames, const Recipe& recipe, const Checkpoint& earlier,
+                         PhaseTimes& times)
     : world_(world), device_(device), settings_(settings), held_back_(std::move(frames.held_back)) {
   plan_.recipe = recipe;
   plan_.training.counts = frames.training_counts;
@@ -32,10 +33,13 @@ TrainingRun::TrainingRun(const World& world, const Device& device, const Setting
   const OffsetFit fit(world, architecture, training);
   choose_model(frames.elements, fit.tells_elements_apart());
   engine_ = device.make_engine(architecture, Purpose::train);
+  const Stopwatch surveying;
   survey_ = survey_frames(
       world, own, training.size(),
       FramePreparer(architecture, std::vector<double>(architecture.types()), settings.xyz_files()),
       *engine_, architecture.types());
+  times["neighbours"] = surveying.seconds();
+  times.time("audit", [&] { run_audit(own, fit); });
   set_neighbour_counts();
   find_unseen_pairs();
 
@@ -178,6 +182,28 @@ void TrainingRun::choose_model(const std::vector<int>& elements, bool compositio
   }
 }
 
+void TrainingRun::run_audit(std::span<const Frame> frames, const OffsetFit& fit) {
+  const Architecture& architecture = model_.architecture;
+  const std::size_t training = plan_.training.frames.size();
+  std::vector<double> energies(training);
+  std::ranges::transform(frames.first(training), energies.begin(), &Frame::energy);
+  const ByElement fitted = architecture.by_element(fit.solve(energies, true));
+  std::vector<FrameClues> clues = std::move(survey_.clues);
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    clues[i].energy_above_fit = frames[i].energy / frames[i].atoms() - frames[i].mean_of(fitted);
+  }
+
+  audit_ = audit_frames(world_, frames, training, clues, settings_.xyz_files());
+  for (int t = 0; t < architecture.types(); ++t) {
+    for (int u = t; u < architecture.types(); ++u) {
+      if (const double distance = survey_.shortest.between(t, u); std::isfinite(distance)) {
+        audit_.shortest_distances.emplace_back(architecture.pair_name(t, u), distance);
+      }
+    }
+  }
+  log_audit(audit_);
+}
+
 void TrainingRun::fit_offsets(std::span<const Frame> training, const OffsetFit& fit) {
   std::vector<double> energies;
   if (settings_.parent) {
@@ -231,12 +257,11 @@ void TrainingRun::find_unseen_pairs() {
   int count = 0;
   for (int t = 0; t < types; ++t) {
     for (int u = 0; u < types; ++u) {
-      const bool unseen = std::isinf(survey_.shortest_distance[t * types + u]) &&
-                          !(is_inherited(t) && is_inherited(u));
+      const bool unseen =
+          std::isinf(survey_.shortest.between(t, u)) && !(is_inherited(t) && is_inherited(u));
       plan_.is_unseen.push_back(unseen);
       if (unseen && t <= u && ++count <= most_listed) {
-        names += fmt::format(" {}-{}", element_symbol(architecture.elements[t]),
-                             element_symbol(architecture.elements[u]));
+        names += " " + architecture.pair_name(t, u);
       }
     }
   }

@@ -14,10 +14,11 @@ class TrainingRun {
  public:
   // With `earlier`, the offsets and the inputs' normalization are that checkpoint's.
   TrainingRun(const World& world, const Device& device, const Settings& settings, Frames frames,
-              const Recipe& recipe, const Checkpoint& earlier);
+              const Recipe& recipe, const Checkpoint& earlier, PhaseTimes& times);
 
   const TrainingPlan& plan() const { return plan_; }
   const Survey& survey() const { return survey_; }
+  const Audit& audit() const { return audit_; }
   FrameStore& store() { return *store_; }
   // The starting model; any other network of the run can take its network's place.
   const Model& model() const { return model_; }
@@ -31,6 +32,7 @@ class TrainingRun {
   std::vector<Frame> deal(std::vector<Frame> training) const;
   void number_frames(const std::vector<Frame>& training, std::size_t test_frames);
   void choose_model(const std::vector<int>& elements, bool compositions_differ);
+  void run_audit(std::span<const Frame> frames, const OffsetFit& fit);
   void fit_offsets(std::span<const Frame> training, const OffsetFit& fit);
   void shift_replayed_energies(std::span<Frame> frames,
                                const std::vector<double>& old_offsets) const;
@@ -46,6 +48,7 @@ class TrainingRun {
   TrainingPlan plan_;
   Model model_;
   Survey survey_;
+  Audit audit_;
   std::vector<Frame> held_back_;
   std::unique_ptr<Engine> engine_;
   std::optional<FrameStore> store_;

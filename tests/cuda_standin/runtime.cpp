@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 #include <map>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,7 +26,8 @@ constexpr std::size_t device_bytes = std::size_t(4) << 30U;
 constexpr unsigned max_threads = 1024;
 constexpr std::size_t max_shared_bytes = std::size_t(48) * 1024;
 
-int present_device = 0;
+std::recursive_mutex one_caller;  // the real runtime takes calls from any thread
+thread_local int present_device = 0;
 int captures = 0;
 std::vector<StandInStream*> streams;
 std::map<const char*, std::size_t> allocations;
@@ -49,10 +51,12 @@ void drain(StandInStream& stream) {
 }  // namespace
 
 void standin::enqueue(cudaStream_t stream, std::function<void()> work) {
+  const std::scoped_lock lock(one_caller);
   (stream->capture != nullptr ? stream->capture->work : stream->pending).push_back(std::move(work));
 }
 
 bool standin::is_device_memory(const void* start, std::size_t bytes) {
+  const std::scoped_lock lock(one_caller);
   const auto* const first = static_cast<const char*>(start);
   auto found = allocations.upper_bound(first);
   return found != allocations.begin() && (--found, first + bytes <= found->first + found->second);
@@ -117,6 +121,7 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 }
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
+  const std::scoped_lock lock(one_caller);
   if (captures > 0) {
     return cudaErrorStreamCaptureUnsupported;
   }
@@ -130,6 +135,7 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
 }
 
 cudaError_t cudaFree(void* memory) {
+  const std::scoped_lock lock(one_caller);
   for (StandInStream* stream : streams) {  // as the real call waits for the device
     drain(*stream);
   }
@@ -179,11 +185,13 @@ cudaError_t cudaMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from,
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  const std::scoped_lock lock(one_caller);
   *stream = streams.emplace_back(new StandInStream);
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  const std::scoped_lock lock(one_caller);
   drain(*stream);
   std::erase(streams, stream);
   delete stream;
@@ -191,6 +199,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  const std::scoped_lock lock(one_caller);
   if (stream->capture != nullptr) {
     return cudaErrorStreamCaptureUnsupported;
   }
@@ -199,6 +208,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  const std::scoped_lock lock(one_caller);
   stream->asked = !stream->asked && !stream->pending.empty();
   return stream->asked ? cudaErrorNotReady : cudaStreamSynchronize(stream);
 }

@@ -1,0 +1,55 @@
+// Scans of a model where MD goes and the data do not: atoms that are pushed together.
+#pragma once
+
+#include <optional>
+
+#include "src/audit/findings.hpp"
+#include "src/engine/device.hpp"
+#include "src/engine/shortest_distances.hpp"
+
+namespace nep {
+
+// Picks a few small, calm, periodic frames with different elements from a stream.
+class FramesToCompress {
+ public:
+  void consider(const Frame& frame, const Prediction& prediction);
+  void join(const World& world);
+  std::vector<Frame> frames() const;
+
+ private:
+  struct Candidate {
+    double cost;
+    Frame frame;
+  };
+  void consider(double cost, const Frame& frame);
+
+  std::vector<Candidate> best_;  // by cost
+};
+
+struct ScanPoint {
+  double x, energy;
+};
+
+struct Scan {
+  std::string name;
+  std::vector<ScanPoint> points;  // inwards
+  double data_x;                  // the shortest distance in the data, or the frame's own volume
+  struct Hole {
+    double x;        // where the energy starts to fall
+    double barrier;  // the rise until there
+  };
+  std::optional<Hole> hole;
+};
+
+struct Stability {
+  std::vector<Scan> dimers;   // eV against angstrom; of many pairs, those with the worst holes
+  std::vector<Scan> volumes;  // eV/atom against cubic angstroms an atom
+  Findings findings;
+};
+
+// Not collective. The frames are tiny, so it uses the CPU.
+Stability scan_stability(const Device& device, const Model& model,
+                         const ShortestDistances& shortest, const std::vector<Frame>& to_compress);
+void log_stability(const Stability& stability);
+
+}  // namespace nep

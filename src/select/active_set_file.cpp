@@ -1,0 +1,35 @@
+#include "src/select/active_set_file.hpp"
+
+#include "src/base/sealed_file.hpp"
+
+template <>
+struct nlohmann::adl_serializer<nep::Floats> {
+  static void to_json(json& out, const nep::Floats& matrix) {
+    out = {{"rows", matrix.rows()},
+           {"by_columns", std::vector(matrix.data(), matrix.data() + matrix.size())}};
+  }
+
+  static void from_json(const json& in, nep::Floats& matrix) {
+    const auto rows = in.at("rows").get<Eigen::Index>();
+    const auto values = in.at("by_columns").get<std::vector<float>>();
+    matrix = nep::Floats::Map(values.data(), rows, rows > 0 ? std::ssize(values) / rows : 0);
+  }
+};
+
+namespace nep {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ActiveAtoms, axes, kept, descriptors, inverse, to_residual,
+                                   largest_residual)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ActiveSet, model_hash, frames_hash, of_type)
+
+namespace {
+constexpr SealedFormat active_set_format{"active set", 1};
+}
+
+std::string encode_active_set(const ActiveSet& set) { return active_set_format.seal(set); }
+
+ActiveSet decode_active_set(std::string_view bytes, std::string_view file) {
+  return active_set_format.unseal<ActiveSet>(bytes, {file});
+}
+
+}  // namespace nep
