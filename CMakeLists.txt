@@ -56,6 +56,8 @@ endif()
 add_subdirectory(kernels)
 add_subdirectory(src)
 add_subdirectory(apps)
+include(scripts/package.cmake)
+
 if(NEP_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -56,9 +56,9 @@ void add_xyz_options(CLI::App& app, XyzOptions& options) {
       ->group(group);
 }
 
-int run_program(CLI::App& app, int argc, char** argv,
-                const std::function<int(const World&)>& body) {
-  app.set_version_flag("--version", [&] { return version_text(app.get_name()); });
+int run_program(CLI::App& app, int argc, char** argv, const std::function<int(const World&)>& body,
+                const std::string& more_libraries) {
+  app.set_version_flag("--version", [&] { return version_text(app.get_name()) + more_libraries; });
   std::string usage_error;
   try {
     app.parse(argc, argv);

@@ -26,6 +26,7 @@ void add_xyz_options(CLI::App& app, XyzOptions& options);
 
 // Parses the arguments, starts MPI and the log, and turns errors into one message and a status.
 // --help and --version are answered without MPI.
-int run_program(CLI::App& app, int argc, char** argv, const std::function<int(const World&)>& body);
+int run_program(CLI::App& app, int argc, char** argv, const std::function<int(const World&)>& body,
+                const std::string& more_libraries = "");
 
 }  // namespace nep

@@ -1,4 +1,5 @@
 #include "apps/command_line.hpp"
+#include "src/select/products.hpp"
 #include "src/select/select_command.hpp"
 
 int main(int argc, char** argv) {
@@ -38,8 +39,11 @@ int main(int argc, char** argv) {
   add_device_options(app, options.device);
   add_xyz_options(app, options.xyz);
 
-  return run_program(app, argc, argv, [&](const World& world) {
-    run_selection(world, options);
-    return EXIT_SUCCESS;
-  });
+  return run_program(
+      app, argc, argv,
+      [&](const World& world) {
+        run_selection(world, options);
+        return EXIT_SUCCESS;
+      },
+      "\n" + blas_version());
 }

@@ -30,6 +30,16 @@ def write_frames(path: Path, frames: list[list[str]]) -> Path:
     return path
 
 
+def atoms_in(frames: list[list[str]]) -> int:
+    return sum(len(frame) - 2 for frame in frames)
+
+
+def sample(path: Path, atoms: int, fewest_frames: int = 32) -> list[list[str]]:
+    """Evenly spaced frames."""
+    frames = read_frames(path)
+    return frames[:: max(1, min(atoms_in(frames) // atoms, len(frames) // fewest_frames))]
+
+
 def elements_of(frame: list[str]) -> set[str]:
     return {line.split()[0] for line in frame[2:]}
 

@@ -73,7 +73,7 @@ def main() -> None:
         # A sign can be told only where the label is not near zero, so those faults go into frames
         # from the upper half.
         def draw(size_of: Callable[[Frame], float], frames: list[Frame] = clean) -> list[int]:
-            order = sorted(range(len(frames)), key=lambda i: size_of(frames[i]))
+            order = [i for _, i in sorted((size_of(frame), i) for i, frame in enumerate(frames))]
             return random.Random(args.seed).sample(order[len(order) // 2 :], 4)
 
         negated, shifted, copied = draw(size_of_forces)[:3]

@@ -1,13 +1,13 @@
-"""GPU timings on generated frames: whole steps, each kernel, and a sweep of the launch shapes."""
+"""GPU timings on generated frames: steps, each kernel against its roofline, and launch shapes."""
 
 import argparse
 import os
-import re
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import datasets
+import operations
 import programs
 
 MODEL = "type 2 Si C\ncutoff 5 4\n"
@@ -16,6 +16,36 @@ SWEEP = {
     "NEP_CUDA_BLOCKS_PER_SM": (2, 4, 16, 32),
     "NEP_CUDA_UPDATE_WARPS": (4, 8),
 }
+# Of an H100 SXM, from its data sheet.
+PEAK_FLOPS = 67e12
+PEAK_BYTES = 3.35e12
+
+
+def print_kernels(small: dict[str, Any], large: dict[str, Any]) -> None:
+    frames = datasets.read_frames(programs.ROOT / "examples/train.xyz")[:8]
+    counts = operations.gpu_kernels(operations.count_neighbours(frames, MODEL))
+    atoms = large["errors"]["train"]["atoms"] * large["epochs"]
+    rows = []
+    for phase, seconds in large["seconds"].items():
+        if phase.startswith("kernel "):
+            row = [
+                phase[7:],
+                *(1e6 * run["seconds"][phase] / run["steps"] for run in (small, large)),
+            ]
+            if phase[7:] in counts:
+                flops, moved = counts[phase[7:]]
+                least = atoms * max(flops / PEAK_FLOPS, moved / PEAK_BYTES)
+                row += [flops / 1e3, moved / 1e3, 100 * least / seconds]
+            rows.append([*row, "", "", ""][:6])
+    header = (
+        "kernel, with its launch and wait",
+        "µs at batch 32",
+        "at 1,024",
+        "kFLOP an atom",
+        "kB an atom",
+        "% of an H100's roofline",
+    )
+    programs.print_table(header, rows)
 
 
 def main() -> None:
@@ -23,7 +53,6 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--tiny", action="store_true", help="only to rehearse this script")
     args = parser.parse_args()
-
     repeats, count = ((1, 1, 1), 2) if args.tiny else ((4, 4, 2), 1024)
     frames = datasets.write_supercells(
         programs.ROOT / "examples/train.xyz", args.work / "frames.xyz", repeats, count
@@ -35,25 +64,49 @@ def main() -> None:
             nep_in = f"{MODEL}{lines}batch {batch}\nepoch {epochs}\n"
             summary = programs.train(args.work / "gpu", nep_in, frames, "--device", "cuda")
         steps = epochs * -(-count // batch)
-        return {**summary, "step": 1e6 * summary["seconds"]["training"] / steps}
+        return {**summary, "steps": steps, "step": 1e6 * summary["seconds"]["training"] / steps}
 
-    cases = [("default", "", batch) for batch in (1, 8, 32, 1024)]
-    cases += [("l_max 8", "l_max 8 2 0\n", 32), ("AdamW", "optimizer adamw\n", 32)]
-    runs = [(name, batch, timed(batch, lines)) for name, lines, batch in cases]
+    runs = [("default", batch, timed(batch)) for batch in (1, 8, 32, 1024)]
+    runs += [
+        ("l_max 8", 32, timed(32, "l_max 8 2 0\n")),
+        ("AdamW", 32, timed(32, "optimizer adamw\n")),
+    ]
+    runs += [
+        ("default, rebuilt", batch, timed(batch, NEP_CUDA_REBUILD="1")) for batch in (32, 1024)
+    ]
     print(runs[0][2]["devices"][0])
     rows = [
         [name, batch, run["step"], run["atom_steps_per_second"] / 1e6] for name, batch, run in runs
     ]
     programs.print_table(("model", "frames of 256 atoms", "µs a step", "M atom-steps/s"), rows)
 
-    logs = [timed(batch, NEP_CUDA_TIME_KERNELS="1")["log"] for batch in (32, 1024)]
-    small, large = (dict(re.findall(r"kernel (\w+) +(\S+) us", log)) for log in logs)
-    rows = [[kernel, small[kernel], large[kernel]] for kernel in small]
-    programs.print_table(("kernel, with its launch and wait", "µs at batch 32", "at 1,024"), rows)
+    print_kernels(
+        *(timed(batch, NEP_CUDA_TIME_KERNELS="1", NEP_CUDA_REBUILD="1") for batch in (32, 1024))
+    )
 
     shapes = [(name, str(value)) for name, values in SWEEP.items() for value in values]
-    rows = [[f"{name}={value}", timed(32, **{name: value})["step"]] for name, value in shapes]
-    programs.print_table(("launch shape", "µs a step at batch 32"), rows)
+    rows = [
+        [f"{name}={value}", *(timed(batch, **{name: value})["step"] for batch in (32, 1024))]
+        for name, value in shapes
+    ]
+    programs.print_table(("launch shape", "µs a step at batch 32", "at 1,024"), rows)
+
+    large = datasets.write_supercells(
+        programs.ROOT / "examples/train.xyz", args.work / "large.xyz", repeats, 10 * count
+    )
+    run = programs.run(
+        "nep_predict",
+        args.work / "gpu/nep.txt",
+        large,
+        "-o",
+        args.work / "prediction",
+        "--device",
+        "cuda",
+    )
+    megabytes = large.stat().st_size / 1e6
+    programs.print_table(
+        ("nep_predict, MB", "seconds", "MB/s"), [[megabytes, run.seconds, megabytes / run.seconds]]
+    )
 
 
 if __name__ == "__main__":

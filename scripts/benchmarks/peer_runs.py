@@ -23,7 +23,7 @@ def calorine_seconds(model: str, frames: str) -> float:
     return seconds
 
 
-def neppo_epoch_seconds(folder: str) -> float:
+def neppo_epoch_seconds(folder: str, device: str) -> float:
     """FOLDER holds a GPUMD nep.in and train.xyz. The first epoch warms up; the next is timed."""
     import torch
     from neppo import nep_in, trainer
@@ -36,10 +36,12 @@ def neppo_epoch_seconds(folder: str) -> float:
         for epochs in (1, 1, 2):
             start = time.perf_counter()
             train(self, epochs=epochs, report_interval=10**9)
+            if device == "cuda":
+                torch.cuda.synchronize()
             seconds.append(time.perf_counter() - start)
 
     trainer.Trainer.train = timed
-    nep_in.run(folder, device="cpu")
+    nep_in.run(folder, device=device)
     return seconds[2] - seconds[1]  # which cancels the evaluation at the end of each call
 
 

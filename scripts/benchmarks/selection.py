@@ -32,7 +32,7 @@ def grades_in(folder: Path) -> list[float]:
 
 
 def beside_torchnep(dataset: datasets.Dataset, work: Path) -> list[object]:
-    """The pool is the test set. MaxVol has many solutions, so TorchNEP also runs on another seed."""
+    """The pool is the test set. MaxVol has many solutions, so TorchNEP runs with two seeds."""
     programs.train(work / "model", dataset.default_model, dataset.train)
     model = work / "model/nep.txt"
 
@@ -65,7 +65,7 @@ def beside_torchnep(dataset: datasets.Dataset, work: Path) -> list[object]:
 
 
 def beside_random(dataset: datasets.Dataset, seed: int, work: Path) -> list[list[float]]:
-    """Errors before, with picked frames and with random ones, on the frames that none trained on."""
+    """Errors before, with picked frames and with random ones, on the frames that none saw."""
     frames = datasets.read_frames(dataset.train)
     random.Random(seed).shuffle(frames)
     first, pool = frames[:FIRST_FRAMES], frames[FIRST_FRAMES:]

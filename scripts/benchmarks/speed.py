@@ -1,24 +1,32 @@
-"""Whole runs of the programs on the CPU, beside TorchNEP, neppo and calorine."""
+"""Whole runs of the programs beside TorchNEP, neppo and calorine, and on a GPU beside gnep."""
 
 import argparse
 import json
+import math
 import os
 import random
 import shutil
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
 import datasets
+import operations
 import programs
 import torchnep_baseline
 from programs import ONE_CORE, print_table
 
 SETS = ("PbTe-325", "MoSi2N4", "acac", "NbMoTaW", "MPtrj-1k")
-PEER_ATOMS = 8000  # the peers are timed on a sample of each set
+PARTS = ("training", "peak", "phases", "prediction", "parallel", "growth")
+PEER_ATOMS = 8000  # on the CPU, the peers are timed on a sample of each set
+PEER_SECONDS = 90  # for neppo's four epochs
 OWN_ATOM_STEPS = 400_000
+EXAMPLE_MODEL = "type 2 Si C\ncutoff 5 4\n"
+LARGE_FRAME = "one frame of 100,000 atoms"
+Row = list[object]
 
 
 def models(seed: int) -> dict[str, str]:
@@ -35,78 +43,100 @@ def models(seed: int) -> dict[str, str]:
     }
 
 
-def sample(source: Path, target: Path, wanted_atoms: int = PEER_ATOMS) -> int:
-    """Evenly spaced frames, at least 32. Returns their atoms."""
-    frames = datasets.read_frames(source)
-    atoms = sum(len(frame) - 2 for frame in frames)
-    chosen = frames[:: max(1, min(atoms // wanted_atoms, len(frames) // 32))]
-    datasets.write_frames(target, chosen)
-    return sum(len(frame) - 2 for frame in chosen)
-
-
-def peer_seconds(*arguments: programs.Word) -> float:
+def peer_seconds(*arguments: programs.Word, timeout: float = 3600) -> float:
     command: list[programs.Word] = [
         sys.executable,
         Path(__file__).with_name("peer_runs.py"),
         *arguments,
     ]
-    output = subprocess.check_output(command, env=os.environ | programs.ONE_THREAD, text=True)
+    environment = os.environ | programs.ONE_THREAD
+    output = subprocess.check_output(command, env=environment, text=True, timeout=timeout)
     return float(output.split()[-1])
 
 
+def gnep_epoch_seconds(program: Path, folder: Path, nep_in: str) -> float:
+    """The difference of two runs, which cancels the start."""
+    seconds = []
+    for epochs in (1, 6):
+        (folder / "gnep.in").write_text(f"{nep_in}epoch {epochs}\n")
+        start = time.perf_counter()
+        subprocess.run([program.resolve()], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        seconds.append(time.perf_counter() - start)
+    return (seconds[1] - seconds[0]) / 5
+
+
 class Benchmark:
-    def __init__(self, data: Path, work: Path, peers: list[str]) -> None:
-        self.work, self.peers = work, peers
-        self.sets = {name: datasets.load(data, name, work) for name in SETS}
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args, self.work = args, args.work
+        self.on_gpu = args.device == "cuda"
+        self.peers = [*args.peers, *(["gnep"] if args.gnep else [])]
+        self.sets = {name: datasets.load(args.data, name, self.work) for name in SETS}
         self.results: dict[str, Any] = {}
 
-    def report(self, name: str, header: tuple[str, ...], rows: list[list[object]]) -> None:
+    def report(self, name: str, header: tuple[str, ...], rows: list[Row]) -> None:
         print_table(header, rows)
         self.results[name] = [dict(zip(header, row)) for row in rows]
         (self.work / "speed.json").write_text(json.dumps(self.results, indent=1))
 
-    def own(self, nep_in: str, frames: Path, *options: str, ranks: int = 1) -> dict[str, Any]:
-        """Runs on a link to the frames, so that no test set beside them is found."""
+    def own(
+        self, nep_in: str, frames: Path, *options: str, ranks: int = 1, runs: int = 3
+    ) -> dict[str, Any]:
+        """The fastest of a few runs, on a link to the frames so that no test set is found."""
         link = self.work / "frames.xyz"
         link.unlink(missing_ok=True)
-        link.symlink_to(frames)
-        atoms = sum(len(frame) - 2 for frame in datasets.read_frames(frames))
-        nep_in += f"epoch {max(2, OWN_ATOM_STEPS // atoms)}\n"
-        return programs.train(self.work / "ours", nep_in, link, *(options or ONE_CORE), ranks=ranks)
+        link.symlink_to(frames.resolve())
+        atom_steps = OWN_ATOM_STEPS * (100 if self.on_gpu else 1)
+        nep_in += f"epoch {max(2, atom_steps // datasets.atoms_in(datasets.read_frames(frames)))}\n"
+        options = options or (("--device", "cuda") if self.on_gpu else ONE_CORE)
+        summaries = [
+            programs.train(self.work / "ours", nep_in, link, *options, ranks=ranks)
+            for _ in range(runs)
+        ]
+        fastest = max(summaries, key=lambda summary: summary["atom_steps_per_second"])
+        fastest["seconds"] = {
+            phase: min(s["seconds"][phase] for s in summaries) for phase in fastest["seconds"]
+        }
+        return fastest
 
-    def peer_rates(self, nep_in: str, frames: Path) -> list[float]:
+    def peer_rate(self, peer: str, nep_in: str, frames: Path) -> float:
+        """NaN if the peer cannot run the case, or takes too long."""
         folder = self.work / "peer"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        atoms = sample(frames, folder / "train.xyz")
-        rates = []
-        for peer in self.peers:
-            if peer == "neppo":
+        chosen = datasets.sample(frames, 10**9 if self.on_gpu else PEER_ATOMS)
+        train = datasets.write_frames(folder / "train.xyz", chosen)
+        try:
+            if peer == "gnep":
+                seconds = gnep_epoch_seconds(self.args.gnep, folder, nep_in)
+            elif peer == "neppo":
                 (folder / "nep.in").write_text(nep_in)
-                rates.append(atoms / peer_seconds("neppo", folder))
+                seconds = peer_seconds("neppo", folder, self.args.device, timeout=PEER_SECONDS)
             else:
-                options = ["--compile"] if peer == "torchnep-compiled" else []
-                ends = torchnep_baseline.train(
-                    folder / peer, nep_in + "epoch 3\n", folder / "train.xyz", *options
-                )
-                rates.append(atoms / (ends[1] - ends[0]))  # the last epoch also evaluates
-        return rates
+                options = [
+                    "--device",
+                    self.args.device,
+                    *(["--compile"] if "compiled" in peer else []),
+                ]
+                ends = torchnep_baseline.train(folder / peer, nep_in + "epoch 4\n", train, *options)
+                # The first epoch compiles, and the last also evaluates.
+                seconds = min(ends[1] - ends[0], ends[2] - ends[1])
+        except subprocess.SubprocessError:
+            return math.nan
+        return datasets.atoms_in(chosen) / seconds
 
-    def training(self, seed: int) -> None:
+    def training(self) -> None:
         cases = [(name, "default", "", 32) for name in SETS]
         cases += [("PbTe-325", "default", "", 8), ("MoSi2N4", "default", "", 8)]
         cases += [("acac", "default", "", 1), ("acac", "default", "", 1024)]
-        cases += [("MoSi2N4", name, lines, 32) for name, lines in models(seed).items()]
-        rows: list[list[object]] = []
+        cases += [("MoSi2N4", name, lines, 32) for name, lines in models(self.args.seed).items()]
+        rows: list[Row] = []
         ratios = []
         for name, model, lines, batch in cases:
-            nep_in, frames = (
-                f"{self.sets[name].default_model}{lines}batch {batch}\n",
-                self.sets[name].train,
-            )
+            nep_in = f"{self.sets[name].default_model}{lines}batch {batch}\n"
+            frames = self.sets[name].train
+            of_peers = [self.peer_rate(peer, nep_in, frames) for peer in self.peers]
             rate = self.own(nep_in, frames)["atom_steps_per_second"]
-            of_peers = self.peer_rates(nep_in, frames)
-            ratios.append(rate / max(of_peers))
+            ratios.append(rate / max(filter(math.isfinite, of_peers)))
             rows.append([name, model, batch, rate, *of_peers, ratios[-1]])
             print(*rows[-1], file=sys.stderr)  # the peers are slow, so show progress
         rows.append(
@@ -114,67 +144,191 @@ class Benchmark:
         )
         self.report("training", ("set", "model", "batch", "nep_train", *self.peers, "ratio"), rows)
 
-    def phases(self) -> None:
-        example = programs.ROOT / "examples/train.xyz"
-        large = datasets.write_supercells(example, self.work / "large.xyz", (25, 25, 20), 1)
-        # calorine is timed on a frame of 4,096 atoms in its place.
-        smaller = datasets.write_supercells(example, self.work / "smaller.xyz", (8, 8, 8), 1)
-        inputs = {name: (d.default_model, d.train) for name, d in self.sets.items()}
-        inputs["one frame of 100,000 atoms"] = ("type 2 Si C\ncutoff 5 4\n", large)
-        rows: list[list[object]] = []
-        for name, (nep_in, frames) in inputs.items():
-            run = self.own(nep_in, frames)
-            seconds, model = run["seconds"], self.work / "ours/nep.txt"
-            predict = ("nep_predict", model, frames, "-o", self.work / "prediction", *ONE_CORE)
-            whole = min(programs.run(*predict).seconds for _ in range(3))
-            # Few frames: outside the timing, calorine reads the model again for each size.
-            atoms = sample(smaller if frames == large else frames, self.work / "sample.xyz", 1000)
-            calorine = atoms / peer_seconds("calorine", model, self.work / "sample.xyz")
-            rate = run["errors"]["train"]["atoms"] / whole
-            parsing = frames.stat().st_size / 1e6 / seconds["parsing"]
-            rows.append(
-                [name, parsing, seconds["start_to_first_step"], rate, calorine, rate / calorine]
+    def peak(self) -> None:
+        program = self.work / "peak"
+        flags = ["-O2", "-march=native", "-ffp-contract=fast", "-o", str(program)]
+        subprocess.run(["c++", *flags, Path(__file__).with_name("peak.cpp")], check=True)
+        rows: list[Row] = []
+        for name, dataset in self.sets.items():
+            around = operations.count_neighbours(
+                datasets.sample(dataset.train, 1500, 1), dataset.default_model
             )
-        header = ("set", "parsing, MB/s", "first step, s", "nep_predict", "calorine", "ratio")
+            flops = operations.cpu_flops(around)
+            peak = float(subprocess.check_output([program]))
+            rate = self.own(f"{dataset.default_model}batch 32\n", dataset.train, *ONE_CORE)[
+                "atom_steps_per_second"
+            ]
+            rows.append(
+                [
+                    name,
+                    around.pairs,
+                    around.angular_pairs,
+                    flops / 1e3,
+                    rate * flops / 1e9,
+                    peak,
+                    100 * rate * flops / 1e9 / peak,
+                ]
+            )
+        header = (
+            "set",
+            "radial neighbours",
+            "angular",
+            "kFLOP an atom",
+            "GFLOP/s",
+            "peak",
+            "% of it",
+        )
+        self.report("peak", header, rows)
+
+    def supercell(self, repeats: tuple[int, int, int], count: int = 1) -> Path:
+        target = self.work / f"supercell-{math.prod(repeats)}-{count}.xyz"
+        return datasets.write_supercells(
+            programs.ROOT / "examples/train.xyz", target, repeats, count
+        )
+
+    def inputs(self) -> dict[str, tuple[str, Path]]:
+        public = {name: (d.default_model, d.train) for name, d in self.sets.items()}
+        return {**public, LARGE_FRAME: (EXAMPLE_MODEL, self.supercell((25, 25, 20)))}
+
+    def phases(self) -> None:
+        rows: list[Row] = []
+        for name, (nep_in, frames) in self.inputs().items():
+            run = self.own(nep_in, frames)
+            seconds, atoms = run["seconds"], run["errors"]["train"]["atoms"]
+            row: Row = [
+                name,
+                seconds["start_to_first_step"],
+                frames.stat().st_size / 1e6 / seconds["parsing"],
+            ]
+            row += [atoms / 1e6 / seconds["neighbours"], run["atom_steps_per_second"] / 1e6]
+            row += [100 * seconds.get("optimizer", math.nan) / seconds["training"]]
+            row += [
+                run["evaluated_atoms"] / 1e6 / seconds["evaluation"],
+                atoms / 1e6 / seconds["writing"],
+            ]
+            rows.append(row)
+        header = (
+            "set",
+            "first step, s",
+            "parsing, MB/s",
+            "neighbours, M/s",
+            "step, M/s",
+            "optimizer, % of it",
+            "evaluation, M/s",
+            "writing, M/s",
+        )
         self.report("phases", header, rows)
 
+    def predict(self, frames: Path) -> programs.Finished:
+        device = ("--device", "cuda") if self.on_gpu else ONE_CORE
+        command = (
+            "nep_predict",
+            self.work / "ours/nep.txt",
+            frames,
+            "-o",
+            self.work / "prediction",
+            *device,
+        )
+        return min((programs.run(*command) for _ in range(7)), key=lambda run: run.seconds)
+
+    def prediction(self) -> None:
+        rows: list[Row] = []
+        for name, (nep_in, frames) in self.inputs().items():
+            self.own(nep_in, frames, runs=1)
+            # calorine gets few frames, since outside the timing it reads the model again for each
+            # size; and 4,096 atoms in place of the large frame.
+            chosen = datasets.sample(
+                self.supercell((8, 8, 8)) if name == LARGE_FRAME else frames, 1000
+            )
+            sample = datasets.write_frames(self.work / "sample.xyz", chosen)
+            calorine = datasets.atoms_in(chosen) / peer_seconds(
+                "calorine", self.work / "ours/nep.txt", sample
+            )
+            # The smallest sets take a few times as long as a program needs to start.
+            tenfold = datasets.write_frames(
+                self.work / "tenfold.xyz",
+                datasets.read_frames(frames) * (1 if name == LARGE_FRAME else 10),
+            )
+            rate, of_tenfold = (
+                datasets.atoms_in(datasets.read_frames(path)) / self.predict(path).seconds
+                for path in (frames, tenfold)
+            )
+            rows.append(
+                [
+                    name,
+                    rate,
+                    calorine,
+                    rate / calorine,
+                    "" if name == LARGE_FRAME else of_tenfold / calorine,
+                ]
+            )
+        self.report(
+            "prediction", ("set", "nep_predict", "calorine", "ratio", "for ten copies"), rows
+        )
+
     def parallel(self) -> None:
-        rows: list[list[object]] = []
+        rows: list[Row] = []
         for name in ("PbTe-325", "NbMoTaW"):
             model, frames = self.sets[name].default_model, self.sets[name].train
             runs = [
-                self.own(f"{model}batch 32\n", frames),
+                self.own(f"{model}batch 32\n", frames, *ONE_CORE),
                 self.own(f"{model}batch 32\n", frames, "--device", "cpu", "--threads", "2"),
                 self.own(f"{model}batch 16\n", frames, *ONE_CORE, ranks=2),
                 self.own(f"{model}batch 32\n", frames, *ONE_CORE, "--memory", "120M"),
             ]
             one, *others = (run["atom_steps_per_second"] for run in runs)
             rows.append([name, one, *(rate / one for rate in others)])
-        header = ("set", "one core", "two threads", "two ranks", "in 120 MiB, mostly rebuilt")
+        header = ("set", "one core", "two threads", "two ranks", "in 120 MiB, partly rebuilt")
         self.report("parallel", header, rows)
+
+    def growth(self) -> None:
+        def costs(frames: Path) -> list[float]:
+            run = self.own(EXAMPLE_MODEL + "batch 32\n", frames)
+            predicted = self.predict(frames)
+            return [
+                run["seconds"]["training"] / run["epochs"],
+                run["peak_memory_bytes"],
+                predicted.seconds,
+                predicted.peak_bytes,
+            ]
+
+        cases = {
+            "atoms in a frame: 10,000 to 100,000": (
+                self.supercell((25, 25, 2)),
+                self.supercell((25, 25, 20)),
+            ),
+            "frames of 64 atoms: 300 to 3,000": (
+                self.supercell((2, 2, 2), 300),
+                self.supercell((2, 2, 2), 3000),
+            ),
+        }
+        rows: list[Row] = [
+            [name, *(after / before for before, after in zip(costs(small), costs(large)))]
+            for name, (small, large) in cases.items()
+        ]
+        self.report(
+            "growth", ("ten times the", "epoch", "its memory", "nep_predict", "its peak"), rows
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the data sets")
     parser.add_argument("work", type=Path)
-    peers = ["torchnep", "torchnep-compiled", "neppo"]
+    peers = ["torchnep-compiled", "neppo", "torchnep"]
     parser.add_argument("--peers", nargs="+", choices=peers, default=peers)
-    parts = ["training", "phases", "parallel"]
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--gnep", type=Path, help="GPUMD's program, to time as a peer on a GPU")
     parser.add_argument(
         "--seed", type=int, default=random.randrange(10**6), help="of the random sizes"
     )
     args = parser.parse_args()
 
     print("Rates are atoms, or atom-steps, a second.")
-    benchmark = Benchmark(args.data, args.work, args.peers)
-    if "training" in args.parts:
-        benchmark.training(args.seed)
-    if "phases" in args.parts:
-        benchmark.phases()
-    if "parallel" in args.parts:
-        benchmark.parallel()
+    benchmark = Benchmark(args)
+    for part in args.parts:
+        getattr(benchmark, part)()
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import json
 import re
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -22,20 +23,21 @@ SNAPSHOTS = {1, 2, 3, 5, 10, 20, 35, 50, 100, 200, 300, 350, 400, 500}
 class EpochClock(io.StringIO):
     """Stands in for stdout: TorchNEP has no callbacks, but prints a line after each epoch."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, now: Callable[[], float]) -> None:
         super().__init__()
         self.folder = folder
+        self.now = now
         self.start = 0.0
         self.seconds: list[float] = []
 
     def write(self, text: str) -> int:
         if "Training: epochs" in text:
-            self.start = time.process_time()
+            self.start = self.now()
         elif re.search(r"Epoch +\d+ \|", text):
             finished = len(self.seconds)  # nep_best.txt is saved after its epoch's line
             if finished in SNAPSHOTS:
                 shutil.copy(self.folder / "nep_best.txt", self.folder / f"epoch_{finished}.txt")
-            self.seconds.append(time.process_time() - self.start)
+            self.seconds.append(self.now() - self.start)
         return len(text)
 
 
@@ -44,16 +46,19 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("train_xyz")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
+    parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
 
     torch.set_num_threads(1)
-    clock = EpochClock(args.folder)
+    clock = EpochClock(
+        args.folder, time.process_time if args.device == "cpu" else time.perf_counter
+    )
     with contextlib.redirect_stdout(clock):
         torchnep.train_nep(
             str(args.folder / "nep.in"),
             args.train_xyz,
             output_dir=str(args.folder),
-            device="cpu",
+            device=args.device,
             use_compile=args.compile,
             restart=False,
             prediction_interval=0,

@@ -89,7 +89,7 @@ class CudaEngine final : public Engine {
     }
     frames_.set_counts(counts);
 
-    if (keep == Keep::pairs) {
+    if (keep == Keep::pairs && !never_caching_) {
       frames_.allocate_cache(stream_);
       upload_work({&all, 1}, Build::all);
       enqueue_building();
@@ -381,6 +381,8 @@ class CudaEngine final : public Engine {
   DeviceArray<UpdateHandover> handover_;
   std::size_t state_size_ = 0;
 
+  // Both are for scripts/gpu-check.
+  const bool never_caching_ = std::getenv("NEP_CUDA_REBUILD") != nullptr;
   // Runs the kernels one by one, without the graph, and books their times.
   const bool timing_kernels_ = std::getenv("NEP_CUDA_TIME_KERNELS") != nullptr;
   bool timing_now_ = false;

@@ -21,6 +21,7 @@ std::string format_summary_json(const Summary& summary) {
   json["epochs"] = summary.epochs;
   json["seconds"] = summary.seconds;
   json["atom_steps_per_second"] = summary.atom_steps_per_second;
+  json["evaluated_atoms"] = std::int64_t(summary.evaluated_atoms);
   json["peak_memory_bytes"] = std::int64_t(summary.peak_memory_bytes);
   json["ranks"] = summary.devices.size();
   json["devices"] = summary.devices;

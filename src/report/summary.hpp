@@ -15,6 +15,7 @@ struct Summary {
   std::map<std::string, Errors> errors;  // by the name of the set
   std::map<std::string, double> seconds;
   double atom_steps_per_second = 0;
+  double evaluated_atoms = 0;
   double peak_memory_bytes = 0;  // of the largest rank
 };
 

@@ -49,6 +49,8 @@ class CpuProducts final : public Products {
 
 }  // namespace
 
+std::string blas_version() { return openblas_get_config(); }
+
 std::unique_ptr<Products> make_cpu_products() { return std::make_unique<CpuProducts>(); }
 
 }  // namespace nep

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 namespace nep {
 
@@ -26,6 +27,8 @@ class Products {
  protected:
   static constexpr int gram_run = 1024;
 };
+
+std::string blas_version();
 
 // With OpenBLAS, on OpenMP's threads.
 std::unique_ptr<Products> make_cpu_products();

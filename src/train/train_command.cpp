@@ -247,6 +247,7 @@ class TrainCommand {
     summary.devices = world_.gather(device_.description());
     summary.epochs = int(last.state.epochs.size());
     summary.atom_steps_per_second = trainer.atom_steps() / std::max(times_["training"], 1e-9);
+    summary.evaluated_atoms = trainer.evaluated_atoms();
     summary.seconds = times_.all();
     summary.seconds.insert(engine.times().all().begin(), engine.times().all().end());
     summary.peak_memory_bytes = world_.reduced(World::Reduce::max, peak_process_memory());

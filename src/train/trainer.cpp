@@ -203,6 +203,7 @@ void Trainer::give_up() {
 }
 
 LossSums Trainer::evaluate(const FrameSet& set) {
+  evaluated_atoms_ += set.counts.atoms;
   return times_.time("evaluation", [&] {
     return world_.sum_of(sum_of(store_.evaluate(set.frames, schedule_.step(0, {}).loss)));
   });

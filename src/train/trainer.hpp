@@ -42,7 +42,9 @@ class Trainer {
 
   const TrainState& state() const { return checkpoint_.state; }
   double fraction_done() const;
-  double atom_steps() const { return atom_steps_; }  // since this process started
+  double atom_steps() const { return atom_steps_; }            // since this process started
+  double evaluated_atoms() const { return evaluated_atoms_; }  // likewise
+
   const Checkpoint& checkpoint();
 
   // The present weights, fit to be saved.
@@ -79,7 +81,7 @@ class Trainer {
   PhaseTimes& times_;
   int batches_epoch_ = -1;
   std::vector<std::vector<int>> batches_;
-  double atom_steps_ = 0;
+  double atom_steps_ = 0, evaluated_atoms_ = 0;
 };
 
 }  // namespace nep

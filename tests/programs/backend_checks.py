@@ -1,5 +1,6 @@
 """One body of tests for every back end. Each test_backend_*.py says which one it is."""
 
+import random
 import signal
 
 from support import (
@@ -9,7 +10,9 @@ from support import (
     STOPPED_EARLY,
     frames_of,
     largest_difference,
+    rattled,
     table,
+    tsv,
 )
 
 PREDICTED = {"energy": slice(0, 1), "force": slice(0, 3)}
@@ -50,10 +53,30 @@ class BackendChecks:
             arguments = (case / "nep.txt", case / "frames.xyz", "--descriptors", "atom")
             self.run_program("nep_predict", *arguments, "-o", ranks, ranks=ranks)
         names = [path.name for path in (self.folder / "1").iterdir()]
-        self.assertEqual(len(names), 5)
+        self.assertEqual(len(names), 7)
         self.assert_same_files("1", "2", names)
         descriptors = table(self.folder / "2/descriptor.out")
         self.assertLess(largest_difference(descriptors, table(case / "descriptor.txt")), 1e-4)
+
+    def test_grades_agree_with_the_cpu(self):
+        frames = self.few_frames()
+        self.train("epoch 3\n", "--device", "cpu", frames=frames)
+        strange = [rattled(frame, 0.3, random.Random(1)) for frame in frames_of(frames)[:3]]
+        arguments = (
+            "output/nep.txt",
+            frames,
+            self.write_frames("pool.xyz", strange + frames_of(frames)),
+        )
+
+        def grades(*options, ranks=1):
+            self.run_program("nep_select", *arguments, *options, ranks=ranks)
+            return [float(row["grade"]) for row in tsv(self.folder / "selection/grades.tsv")]
+
+        own = grades(ranks=2)
+        self.assertGreater(min(own[:3]), 2)
+        self.assertLess(max(own[3:]), 1.0101)
+        for ours, expected in zip(own, grades("--device", "cpu", "--threads", "2")):
+            self.assertAlmostEqual(ours / expected, 1, delta=0.02)
 
     def test_a_checkpoint_resumes_on_the_cpu(self):
         frames = self.few_frames()

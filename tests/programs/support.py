@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,26 @@ MPI_ENVIRONMENT = {
 def table(path):
     rows = [line.split() for line in Path(path).read_text().splitlines()]
     return [[float(word) for word in row] for row in rows if row and row[0] != "#"]
+
+
+def tsv(path):
+    header, *rows = (line.split("\t") for line in Path(path).read_text().splitlines())
+    assert all(len(row) == len(header) for row in rows)
+    return [dict(zip(header, row)) for row in rows]
+
+
+def rattled(frame, distance, random):
+    """Without labels."""
+    rows = [line.split() for line in frame[2:]]
+    moved = [
+        [row[0], *(f"{float(x) + random.uniform(-distance, distance):.8f}" for x in row[1:4])]
+        for row in rows
+    ]
+    return [
+        frame[0],
+        re.search(r'Lattice="[^"]*"', frame[1])[0] + "\n",
+        *(" ".join(row) + "\n" for row in moved),
+    ]
 
 
 def largest_difference(a, b, columns=slice(None)):
