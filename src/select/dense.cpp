@@ -1,6 +1,6 @@
 #include "src/select/dense.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <complex>
@@ -38,7 +38,7 @@ Floats product(Products& products, const FloatsRef& a, const FloatsRef& b) {
 }
 
 Floats columns_of(const FloatsRef& matrix, const std::vector<int>& wanted) {
-  return matrix(Eigen::all, wanted);
+  return matrix(Eigen::indexing::all, wanted);
 }
 
 std::vector<int> largest(const Eigen::VectorXf& values, Eigen::Index count) {

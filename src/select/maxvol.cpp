@@ -74,7 +74,7 @@ void maximize_volume(Products& products, Floats& coefficients, std::vector<int>&
         active[slot] = chosen[places[slot]];
       }
     }
-    const Floats changed_rows = coefficients(changed, Eigen::all);
+    const Floats changed_rows = coefficients(changed, Eigen::indexing::all);
     products.multiply(view_of(columns_of(of_chosen, changed)), view_of(changed_rows), 1,
                       coefficients.data());
   }

@@ -122,7 +122,7 @@ Subspace find_subspace(Products& products, const Factors& factors, const FloatsR
     set.to_residual(i, rank + i) = 1;
   }
   if (!probes.empty() && rank > 0) {
-    const Floats of_whitened = others(probes, Eigen::all).cast<float>();
+    const Floats of_whitened = others(probes, Eigen::indexing::all).cast<float>();
     set.to_residual.leftCols(rank) =
         -product(products, of_whitened, whitening.topLeftCorner(rank, rank));
   }

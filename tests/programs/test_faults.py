@@ -90,15 +90,19 @@ class Resuming(ProgramTest):
         self.assert_same_files("first", "output")
 
     def test_a_checkpoint_of_format_1_resumes(self):
-        stored = ROOT / "tests/data/checkpoint-1"
-        arguments = (
-            stored / "nep.in",
-            EXAMPLE / "train.xyz",
-            "--resume",
-            stored / "checkpoint.bin",
-        )
-        self.assertIn("Resuming after", self.run_program("nep_train", *arguments))
-        self.assertLess(self.rmse(), 0.2)
+        """The second run left its settings to the defaults, which a later release must remember."""
+        for number, name in enumerate(("checkpoint-1", "checkpoint-1/defaults")):
+            stored = ROOT / "tests/data" / name
+            arguments = (
+                stored / "nep.in",
+                EXAMPLE / "train.xyz",
+                "-o",
+                number,
+                "--resume",
+                stored / "checkpoint.bin",
+            )
+            self.assertIn("Resuming after", self.run_program("nep_train", *arguments))
+            self.assertLess(self.rmse(number), 0.2)
 
 
 class EarlierResults(ProgramTest):
