@@ -12,7 +12,6 @@ dependencies:
   - cli11
   - eigen
   - fast_float
-  - fmt
   - nlohmann_json
   - openblas
   - spdlog

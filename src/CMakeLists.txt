@@ -9,8 +9,8 @@ list(REMOVE_ITEM sources ${cuda_sources} ${CMAKE_CURRENT_SOURCE_DIR}/engine/no_c
 add_library(nep_core STATIC ${sources})
 target_include_directories(nep_core SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(nep_core
-  PUBLIC nep_options nep_cpu_kernels fmt::fmt OpenMP::OpenMP_CXX Threads::Threads
-  PRIVATE Eigen3::Eigen MPI::MPI_CXX nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB)
+  PUBLIC nep_options nep_cpu_kernels spdlog::spdlog OpenMP::OpenMP_CXX Threads::Threads
+  PRIVATE Eigen3::Eigen MPI::MPI_CXX nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 # With CMAKE_UNITY_BUILD, each folder is one translation unit.
 set_target_properties(nep_core PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -1,7 +1,7 @@
 // The run's log. Only rank 0 starts it; on the other ranks these calls do nothing.
 #pragma once
 
-#include <fmt/format.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <filesystem>
 #include <string>

@@ -1,7 +1,7 @@
 #include "src/base/text.hpp"
 
 #include <fast_float/fast_float.h>
-#include <fmt/format.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 #include <charconv>

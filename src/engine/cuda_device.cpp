@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <spdlog/fmt/fmt.h>
 
 #include "src/comm/nccl_sum.hpp"
 #include "src/engine/cuda_backend.hpp"

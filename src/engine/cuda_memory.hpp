@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cuda_runtime.h>
-#include <fmt/format.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <memory>
 #include <span>

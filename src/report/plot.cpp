@@ -1,7 +1,7 @@
 #include "src/report/plot.hpp"
 
-#include <fmt/compile.h>
-#include <fmt/format.h>
+#include <spdlog/fmt/compile.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #include "src/report/prediction_rows.hpp"
 
-#include <fmt/compile.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <spdlog/fmt/compile.h>
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
 
 #include <charconv>
 #include <cmath>

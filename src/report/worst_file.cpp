@@ -1,7 +1,7 @@
 #include "src/report/worst_file.hpp"
 
-#include <fmt/compile.h>
-#include <fmt/format.h>
+#include <spdlog/fmt/compile.h>
+#include <spdlog/fmt/fmt.h>
 
 namespace nep {
 namespace {

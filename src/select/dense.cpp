@@ -1,6 +1,6 @@
 #include "src/select/dense.hpp"
 
-#include <fmt/format.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 #include <complex>

@@ -1,7 +1,7 @@
 #include "src/select/pool.hpp"
 
-#include <fmt/compile.h>
-#include <fmt/format.h>
+#include <spdlog/fmt/compile.h>
+#include <spdlog/fmt/fmt.h>
 
 #include "src/base/bytes.hpp"
 #include "src/comm/joined_file.hpp"

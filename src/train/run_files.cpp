@@ -1,6 +1,6 @@
 #include "src/train/run_files.hpp"
 
-#include <fmt/chrono.h>
+#include <spdlog/fmt/chrono.h>
 
 #include <algorithm>
 
