@@ -14,7 +14,7 @@ dependencies:
   - fast_float
   - nlohmann_json
   - openblas
-  - spdlog
+  - spdlog >=1.12
   - zlib
   # For the tests only.
   - catch2 >=3

@@ -32,6 +32,8 @@ MPI_ENVIRONMENT = {
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_osc": "^ucx",
+    "OMPI_MCA_memory": "^patcher",  # it would overwrite AddressSanitizer's own hooks
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
 
