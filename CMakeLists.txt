@@ -59,6 +59,7 @@ if(NEP_SANITIZE)
   target_link_options(nep_options INTERFACE -fsanitize=${NEP_SANITIZE})
 endif()
 
+include(GNUInstallDirs)
 add_subdirectory(kernels)
 add_subdirectory(src)
 add_subdirectory(apps)

@@ -22,6 +22,5 @@ target_link_libraries(nep_select_main PUBLIC nep_selection)
 target_link_libraries(nep_select PRIVATE nep_gpu_products)
 
 # Installed programs keep finding a site's MPI and NCCL, and the prefix itself can be moved.
-include(GNUInstallDirs)
 set_target_properties(${NEP_PROGRAMS} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${NEP_PROGRAMS})

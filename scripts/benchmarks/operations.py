@@ -54,7 +54,8 @@ class Neighbourhoods:
 
 
 def count_neighbours(frames: list[list[str]], nep_in: str) -> Neighbourhoods:
-    radial, angular = map(float, re.findall(r"cutoff +(\S+) +(\S+)", nep_in)[0])
+    given = re.search(r"cutoff +(\S+) +(\S+)", nep_in)
+    radial, angular = (float(given[1]), float(given[2])) if given else (8.0, 4.0)
     atoms = pairs = slots = 0
     sizes: Counter[int] = Counter()
     for frame in frames:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 namespace nep {
@@ -12,15 +13,16 @@ class BestFew {
   explicit BestFew(std::size_t limit) : limit_(limit) {}
 
   void add(const Item& item) {
-    if (items_.size() == limit_) {
-      if (!(item < items_.front())) {
-        return;
+    if (items_.size() < limit_) {
+      items_.push_back(item);
+      if (items_.size() == limit_) {
+        std::make_heap(items_.begin(), items_.end());
       }
+    } else if (item < items_.front()) {
       std::pop_heap(items_.begin(), items_.end());
-      items_.pop_back();
+      items_.back() = item;
+      std::push_heap(items_.begin(), items_.end());
     }
-    items_.push_back(item);
-    std::push_heap(items_.begin(), items_.end());
   }
 
   // Collective, for a World: every rank ends with the best of all.
@@ -34,14 +36,15 @@ class BestFew {
   }
 
   std::vector<Item> sorted() const {
-    std::vector<Item> items = items_;
-    std::sort_heap(items.begin(), items.end());
-    return items;
+    std::vector<std::reference_wrapper<const Item>> order(items_.begin(), items_.end());
+    std::sort(order.begin(), order.end(), std::less<Item>());  // items may be large
+    return {order.begin(), order.end()};
   }
+  const std::vector<Item>& in_any_order() const { return items_; }
 
  private:
   std::size_t limit_;
-  std::vector<Item> items_;  // a heap, with the last item on top
+  std::vector<Item> items_;  // once full, a heap with the last item on top
 };
 
 }  // namespace nep

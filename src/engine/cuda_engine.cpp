@@ -11,7 +11,7 @@
 #include "src/base/text.hpp"
 #include "src/comm/nccl_sum.hpp"
 #include "src/engine/cuda_backend.hpp"
-#include "src/engine/cuda_frames.hpp"
+#include "src/engine/cuda_work.hpp"
 
 namespace nep::cuda {
 namespace {
@@ -42,7 +42,8 @@ class CudaEngine final : public Engine {
         owned_stream_(new_stream()),
         stream_(owned_stream_.get()),
         launch_(launch_on(stream_)),
-        frames_(shape_) {
+        frames_(shape_),
+        work_(shape_, frames_, launch_) {
     std::vector<Cutoffs> cutoffs;
     for (const auto [radial, angular] : cutoff_table(architecture)) {
       cutoffs.push_back({1 / radial, 1 / angular, radial * radial, angular * angular});
@@ -54,7 +55,7 @@ class CudaEngine final : public Engine {
         {shape_, parameters_.reserve(shape_.parameters(), stream_), mean_.reserve(inputs, stream_),
          scale_.reserve(inputs, stream_), transposed_.reserve(weights, stream_)},
         cutoffs_.upload(cutoffs, stream_),
-        work_.reserve(1, stream_),
+        work_.on_device(),
         fixed_sums_.reserve(fixed_sum_count(shape_), stream_)};
     if (purpose == Purpose::train) {
       // One sum outside the graph lets NCCL make its connections, which it may not do in a capture.
@@ -77,10 +78,9 @@ class CudaEngine final : public Engine {
     Step all{std::vector<int>(frames.size()), {}, {}, 1};
     std::iota(all.frames.begin(), all.frames.end(), frames_.count());
     frames_.load(frames, stream_);
-    pair_counts_.upload(std::vector<PairCounts>(frames.size()), stream_);
-    upload_work({&all, 1}, Build::nothing);
+    work_.upload({&all, 1}, Build::nothing);
     check(count_pairs(launch_, context_), "count_pairs");
-    const std::vector<PairCounts> counts = pair_counts_.download(frames.size(), stream_);
+    const std::vector<PairCounts> counts = work_.pair_counts(frames.size());
     for (std::size_t i = 0; i < counts.size(); ++i) {
       if (counts[i].most_neighbours > max_neighbours || counts[i].pairs > 2 * max_frame_pairs) {
         frames[i].place.fail("the frame is past the limit of {} neighbours an atom, or 2^29 pairs",
@@ -91,7 +91,7 @@ class CudaEngine final : public Engine {
 
     if (keep == Keep::pairs && !never_caching_) {
       frames_.allocate_cache(stream_);
-      upload_work({&all, 1}, Build::all);
+      work_.upload({&all, 1}, Build::all);
       enqueue_building();
     } else {
       some_are_rebuilt_ = true;
@@ -113,9 +113,9 @@ class CudaEngine final : public Engine {
 
   std::vector<Prediction> predict(std::span<const int> frames, bool descriptors) override {
     const std::size_t atoms = run_forward(frames, {});
-    const std::vector<FrameTotals> totals = totals_.download(frames.size(), stream_);
-    const std::vector<Vec3<float>> forces = forces_.download(atoms, stream_);
-    const std::vector<float> inputs = download_inputs(descriptors ? atoms : 0);
+    const std::vector<FrameTotals> totals = work_.totals(frames.size());
+    const std::vector<Vec3<float>> forces = work_.forces(atoms);
+    const std::vector<float> inputs = work_.inputs(descriptors ? atoms : 0);
     std::vector<Prediction> predictions(frames.size());
     for (std::size_t i = 0, first = 0; i < frames.size(); ++i) {
       Prediction& prediction = predictions[i];
@@ -136,7 +136,7 @@ class CudaEngine final : public Engine {
 
   std::vector<LossSums> evaluate(std::span<const int> frames, const LossSettings& loss) override {
     run_forward(frames, loss);
-    return sums_.download(frames.size(), stream_);
+    return work_.sums(frames.size());
   }
 
   void set_optimizer(const std::vector<ParameterBlock>& blocks,
@@ -173,7 +173,7 @@ class CudaEngine final : public Engine {
   // The host queues all the steps, and waits once.
   std::vector<LossSums> train(std::span<const Step> steps) override {
     const auto wait = world_.waiting_in("the training steps and their NCCL all-reduce");
-    const std::size_t entries = upload_work(steps, Build::uncached).entries;
+    const std::size_t entries = work_.upload(steps, Build::uncached).entries;
     if (!graph_ && !timing_kernels_) {
       capture_step();
     }
@@ -185,7 +185,7 @@ class CudaEngine final : public Engine {
       }
     }
     wait_for_stream();
-    return sums_.download(entries, stream_);
+    return work_.sums(entries);
   }
 
   std::vector<float> gradient() override {
@@ -193,99 +193,14 @@ class CudaEngine final : public Engine {
   }
 
  private:
-  struct WorkSize {
-    std::size_t entries, most_atoms;
-  };
-
-  enum class Build { nothing, uncached, all };
-
-  // Tells each entry where its pairs and moments are. Those that are not cached share one buffer,
-  // batch after batch. Returns the most neighbours of an atom that is to be built.
-  int place_frames(const std::vector<Batch>& batches, Build build,
-                   std::vector<BatchEntry>& entries) {
-    std::vector<std::size_t> offsets(entries.size());
-    std::size_t most_bytes = 0;
-    for (const Batch& batch : batches) {
-      std::size_t bytes = 0;
-      for (int i = batch.first_entry; i < batch.first_entry + batch.entries; ++i) {
-        if (const int frame = entries[i].frame; frames_.cache_of(frame) == nullptr) {
-          offsets[i] = std::exchange(bytes, bytes + frames_.built_bytes(frames_.size_of(frame)));
-        }
-      }
-      most_bytes = std::max(most_bytes, bytes);
-    }
-    std::byte* const shared = rebuilt_.reserve(most_bytes, stream_);
-
-    int most_neighbours = 0;
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-      BatchEntry& entry = entries[i];
-      const FrameTable::Size& size = frames_.size_of(entry.frame);
-      std::byte* const cache = frames_.cache_of(entry.frame);
-      entry.built = frames_.built_at(size, cache != nullptr ? cache : shared + offsets[i]);
-      entry.to_build = build == Build::all || cache == nullptr;
-      most_neighbours = std::max(most_neighbours, entry.to_build ? size.counts.most_neighbours : 0);
-    }
-    return most_neighbours;
-  }
-
-  WorkSize upload_work(std::span<const Step> steps, Build build) {
-    constexpr int fraction_bits = 26;  // below one atom's share of the gradient
-    std::vector<Batch> batches;
-    std::vector<BatchEntry> entries;
-    std::size_t atoms = 0;
-    for (const Step& step : steps) {
-      const int exponent = std::clamp(std::ilogb(step.gradient_unit), -90, 90);
-      Batch& batch =
-          batches.emplace_back(Batch{int(entries.size()), int(step.frames.size()), 0, 0, step.loss,
-                                     step.update, std::ldexp(1.F, fraction_bits - exponent)});
-      for (const int frame : step.frames) {
-        entries.push_back({frame, batch.atoms, batch.runs, false, {}});
-        batch.atoms += frames_.size_of(frame).atoms;
-        batch.runs += frames_.size_of(frame).runs;
-      }
-      atoms = std::max<std::size_t>(atoms, batch.atoms);
-    }
-    const int neighbours = build == Build::nothing ? 0 : place_frames(batches, build, entries);
-    const std::size_t warps = std::size_t(launch_.blocks) * launch_.warps_per_block;
-
-    const Work work{frames_.on_device(),
-                    batches_.upload(batches, stream_),
-                    entries_.upload(entries, stream_),
-                    0,
-                    sums_.reserve(entries.size(), stream_),
-                    totals_.reserve(entries.size(), stream_),
-                    slopes_.reserve(entries.size(), stream_),
-                    rows_.reserve(atoms * AtomRow(shape_).size, stream_),
-                    fixed_forces_.reserve(4 * atoms, stream_),
-                    forces_.reserve(atoms, stream_),
-                    of_forces_.reserve(atoms, stream_),
-                    pair_counts_.data(),
-                    unsorted_pairs_.reserve(warps * neighbours, stream_),
-                    neighbours};
-    work_.upload({&work, 1}, stream_);
-    return {entries.size(), atoms};
-  }
+  using Build = WorkBuffers::Build;
 
   // Returns the number of atoms.
   std::size_t run_forward(std::span<const int> frames, const LossSettings& loss) {
     const Step step{{frames.begin(), frames.end()}, loss, {}, 1};
-    const std::size_t atoms = upload_work({&step, 1}, Build::uncached).most_atoms;
+    const std::size_t atoms = work_.upload({&step, 1}, Build::uncached).most_atoms;
     enqueue_forward(false);
     return atoms;
-  }
-
-  std::vector<float> download_inputs(std::size_t atoms) {
-    std::vector<float> inputs(atoms * shape_.descriptors);
-    if (atoms > 0) {
-      const AtomRow row(shape_);
-      const std::size_t width = shape_.descriptors * sizeof(float);
-      check(cudaMemcpy2DAsync(inputs.data(), width, rows_.data() + row.inputs,
-                              row.size * sizeof(float), width, atoms, cudaMemcpyDeviceToHost,
-                              stream_),
-            "copying the descriptors");
-      check(cudaStreamSynchronize(stream_), "copying the descriptors");
-    }
-    return inputs;
   }
 
   cudaError_t sum_over_ranks() {
@@ -357,22 +272,12 @@ class CudaEngine final : public Engine {
   Context context_{};
   OptimizerView optimizer_{};
   FrameTable frames_;
+  WorkBuffers work_;
 
   DeviceArray<float> parameters_, mean_, scale_, transposed_;
   DeviceArray<Cutoffs> cutoffs_;
-  DeviceArray<unsigned long long> fixed_sums_, fixed_forces_;
+  DeviceArray<unsigned long long> fixed_sums_;
 
-  DeviceArray<Work> work_;
-  DeviceArray<Batch> batches_;
-  DeviceArray<BatchEntry> entries_;
-  DeviceArray<LossSums> sums_;
-  DeviceArray<FrameTotals> totals_;
-  DeviceArray<FrameSlopes> slopes_;
-  DeviceArray<float> rows_;
-  DeviceArray<Vec3<float>> forces_, of_forces_;
-  DeviceArray<PairCounts> pair_counts_;
-  DeviceArray<DevicePair> unsorted_pairs_;
-  DeviceArray<std::byte> rebuilt_;
   bool some_are_rebuilt_ = false;
 
   DeviceArray<ParameterBlock> blocks_;

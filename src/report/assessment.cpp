@@ -91,7 +91,7 @@ std::vector<FrameErrors> Assessment::worst_frames() const {
   BestFew<FrameErrors> worst(most_worst_frames);
   std::set<std::int64_t> seen;
   for (int listed_for = 0; listed_for < FrameErrors::kinds; ++listed_for) {
-    for (FrameErrors& frame : worst_frames(listed_for)) {
+    for (FrameErrors frame : worst_frames(listed_for)) {
       frame.score = 0;
       for (int kind = 0; kind < FrameErrors::kinds; ++kind) {
         if (frame.of[kind].squares != 0) {

@@ -47,9 +47,11 @@ class Assessment {
   const std::map<std::string, Errors>& groups() const { return groups_; }
   const Errors& other_groups() const { return sums_.other_groups; }
 
-  // The frames with the largest error of one kind, worst first.
-  std::vector<FrameErrors> worst_frames(int kind) const { return worst_[kind].sorted(); }
-  // The same by the largest of the three errors, each over the set's RMSE.
+  // The frames with the largest error of one kind, in any order.
+  const std::vector<FrameErrors>& worst_frames(int kind) const {
+    return worst_[kind].in_any_order();
+  }
+  // Worst first, by the largest of the three errors, each over the set's RMSE.
   std::vector<FrameErrors> worst_frames() const;
 
  private:

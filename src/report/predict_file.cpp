@@ -8,6 +8,7 @@
 #include "src/base/parallel.hpp"
 #include "src/comm/joined_file.hpp"
 #include "src/engine/predict_stream.hpp"
+#include "src/report/frames_to_compress.hpp"
 #include "src/report/suspects.hpp"
 #include "src/report/worst_file.hpp"
 
