@@ -1,7 +1,5 @@
 find_package(Catch2 REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-add_subdirectory(cuda_standin)
-
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_library(nep_unit_objects OBJECT ${unit_sources})
 target_link_libraries(nep_unit_objects PUBLIC nep_core Catch2::Catch2)
@@ -12,18 +10,18 @@ set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION 
 
 add_executable(nep_tests)
 target_link_libraries(nep_tests PRIVATE nep_unit_objects nep_gpu)
-add_executable(nep_tests_standin)
-target_link_libraries(nep_tests_standin PRIVATE nep_unit_objects nep_gpu_standin)
-set_target_properties(nep_tests nep_tests_standin PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(nep_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_test(NAME unit.data COMMAND nep_tests [data])
 add_test(NAME unit.training COMMAND nep_tests [training])
 add_test(NAME backend.cpu COMMAND nep_tests [backend])
-add_test(NAME backend.cuda_standin COMMAND nep_tests_standin [backend])
 add_test(NAME backend.cuda COMMAND nep_tests [backend])
-set_tests_properties(backend.cuda backend.cuda_standin PROPERTIES ENVIRONMENT NEP_TEST_DEVICE=cuda)
-set_tests_properties(backend.cuda PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(backend.cuda PROPERTIES ENVIRONMENT NEP_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
+
+# The stand-in needs AddressSanitizer, which cannot run beside ThreadSanitizer.
+if(NOT NEP_SANITIZE MATCHES thread)
+  add_subdirectory(cuda_standin)
+endif()
 
 # These run the programs as a user does.
 file(GLOB program_tests CONFIGURE_DEPENDS programs/test_*.py)

@@ -3,6 +3,7 @@
 #include <queue>
 #include <unordered_set>
 
+#include "src/base/random.hpp"
 #include "src/engine/predictor.hpp"
 #include "src/select/maxvol.hpp"
 
@@ -77,9 +78,11 @@ std::vector<Pick> pick_frames(const Device& device, const Model& model,
   for (std::size_t t = 0; t < graders.size(); ++t) {
     growing.emplace_back(graders[t], set.of_type[t]);
   }
-  const auto is_later = [](const Pick& a, const Pick& b) {
-    return std::pair(a.grade, b.candidate) < std::pair(b.grade, a.candidate);
+  // Infinite grades tie, and are then taken from all over the pool.
+  const auto key_of = [&](const Pick& pick) {
+    return std::pair(pick.grade, mix_bits(candidates[pick.candidate].frame.number));
   };
+  const auto is_later = [&](const Pick& a, const Pick& b) { return key_of(a) < key_of(b); };
   std::priority_queue<Pick, std::vector<Pick>, decltype(is_later)> queue(is_later);
   std::unordered_set<std::uint64_t> geometries;
   for (std::size_t i = 0; i < candidates.size(); ++i) {

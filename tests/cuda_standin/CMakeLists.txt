@@ -16,3 +16,9 @@ foreach(program ${NEP_PROGRAMS})
   set_target_properties(${program}_standin PROPERTIES
     OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/standin)
 endforeach()
+
+add_executable(nep_tests_standin)
+target_link_libraries(nep_tests_standin PRIVATE nep_unit_objects nep_gpu_standin)
+set_target_properties(nep_tests_standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_test(NAME backend.cuda_standin COMMAND nep_tests_standin [backend])
+set_tests_properties(backend.cuda_standin PROPERTIES ENVIRONMENT NEP_TEST_DEVICE=cuda)

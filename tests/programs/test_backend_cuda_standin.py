@@ -27,4 +27,4 @@ class StandIn(BackendChecks, ProgramTest):
 
 
 if __name__ == "__main__":
-    main()
+    main(None if StandIn.programs.exists() else "this build has no stand-in")
