@@ -46,5 +46,5 @@ def neppo_epoch_seconds(folder: str, device: str) -> float:
 
 
 if __name__ == "__main__":
-    job = {"calorine": calorine_seconds, "neppo": neppo_epoch_seconds}[sys.argv[1]]
-    print(job(*sys.argv[2:]))  # type: ignore[operator]
+    job = calorine_seconds if sys.argv[1] == "calorine" else neppo_epoch_seconds
+    print(job(*sys.argv[2:]))

@@ -221,15 +221,9 @@ class Benchmark:
 
     def predict(self, frames: Path) -> programs.Finished:
         device = ("--device", "cuda") if self.on_gpu else ONE_CORE
-        command = (
-            "nep_predict",
-            self.work / "ours/nep.txt",
-            frames,
-            "-o",
-            self.work / "prediction",
-            *device,
-        )
-        return min((programs.run(*command) for _ in range(7)), key=lambda run: run.seconds)
+        model, folder = self.work / "ours/nep.txt", self.work / "prediction"
+        runs = [programs.run("nep_predict", model, frames, "-o", folder, *device) for _ in range(7)]
+        return min(runs, key=lambda run: run.seconds)
 
     def prediction(self) -> None:
         rows: list[Row] = []

@@ -10,7 +10,7 @@ namespace {
 // The value that `share` of all ranks' values do not exceed, by bisection.
 double quantile(const World& world, const std::vector<double>& values, double share) {
   const double wanted = share * double(world.reduced(World::Reduce::sum, std::ssize(values)));
-  std::array<double, 2> ends{-INFINITY, -INFINITY};  // minus the lowest, and the highest
+  std::array<double, 2> ends{-HUGE_VAL, -HUGE_VAL};  // minus the lowest, and the highest
   for (const double value : values) {
     ends = {std::max(ends[0], -value), std::max(ends[1], value)};
   }

@@ -60,7 +60,7 @@ class DensityGrid {
   double& at(std::int64_t column, std::int64_t row) { return counts_[place(column, row)]; }
   void cover(double low, double high);
 
-  double low_ = INFINITY, high_ = -INFINITY;
+  double low_ = INFINITY, high_ = -HUGE_VAL;
   double per_unit_ = 0x1p24;
   std::vector<double> counts_;
 };

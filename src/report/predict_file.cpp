@@ -22,6 +22,7 @@ struct RowFile {
 
 std::vector<RowFile> row_files(const PredictionJob& job) {
   std::vector<RowFile> files;
+  files.reserve(PredictionRows::kinds);
   for (int kind = 0; kind < quantity::count; ++kind) {
     files.push_back({job.folder / fmt::format("{}_{}.out", quantity_names[kind].name, job.name),
                      PredictionRows::Kind(kind)});

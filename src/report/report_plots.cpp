@@ -13,7 +13,7 @@ struct Series {
 
 // The range of the finite values, with room above for a legend.
 PlotAxis axis_around(std::string label, const std::vector<Series>& all, bool logarithmic) {
-  PlotAxis axis{std::move(label), INFINITY, -INFINITY, logarithmic};
+  PlotAxis axis{std::move(label), INFINITY, -HUGE_VAL, logarithmic};
   for (const Series& series : all) {
     for (const PlotPoint& point : series.points) {
       if (std::isfinite(point.y) && (!logarithmic || point.y > 0)) {

@@ -17,7 +17,7 @@ constexpr double least_dimer_fall = 0.5;  // eV
 std::optional<Scan::Hole> find_hole(const std::vector<ScanPoint>& points, double wall_x,
                                     double least_fall, double deepest_well) {
   double well = INFINITY;
-  ScanPoint peak{0, -INFINITY};
+  ScanPoint peak{0, -HUGE_VAL};
   for (const ScanPoint& point : points) {
     if (point.energy < points[0].energy - deepest_well ||
         (point.x < wall_x && point.energy < peak.energy - least_fall)) {
