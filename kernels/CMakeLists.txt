@@ -8,6 +8,9 @@ function(add_cpu_kernels isa)
   target_compile_definitions(nep_kernels_${isa} PRIVATE NEP_ISA=${isa})
   target_compile_options(nep_kernels_${isa} PRIVATE
     -O3 -ffp-contract=fast -fno-signed-zeros ${ARGN})
+  # Clang flattens only one level of calls, which would halve the speed.
+  target_compile_options(nep_kernels_${isa} PRIVATE
+    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -inline-threshold=5000>")
   set(NEP_CPU_KERNEL_OBJECTS ${NEP_CPU_KERNEL_OBJECTS} $<TARGET_OBJECTS:nep_kernels_${isa}>
       PARENT_SCOPE)
 endfunction()

@@ -1,11 +1,13 @@
 #include "src/base/host_memory.hpp"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <string>
 
 namespace nep {
@@ -49,6 +51,13 @@ double available_host_memory() {
     }
   }
   return available;
+}
+
+void ask_for_huge_pages(void* start, std::size_t bytes) {
+  constexpr std::size_t huge_page = std::size_t(2) << 20U;
+  if (std::align(huge_page, huge_page, start, bytes) != nullptr) {
+    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);  // only advice, so it may fail
+  }
 }
 
 double peak_process_memory() {

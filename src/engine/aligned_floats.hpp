@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/shape.hpp"
+#include "src/base/host_memory.hpp"
 
 namespace nep {
 
@@ -19,7 +20,12 @@ class AlignedFloats {
   // Keeps the present values, and returns data().
   float* grow_to(std::size_t count) {
     if (count > size()) {
-      packs_.resize((count + lanes - 1) / lanes);
+      const std::size_t packs = (count + lanes - 1) / lanes;
+      if (packs > packs_.capacity()) {
+        packs_.reserve(std::max(packs, 2 * packs_.size()));
+        ask_for_huge_pages(packs_.data(), packs * sizeof(Pack));
+      }
+      packs_.resize(packs);
     }
     return data();
   }

@@ -147,6 +147,7 @@ std::vector<float> FramePacker::pack_radial(const PreparedFrame& frame, PackedFr
   auto unused = unused_block<RadialBlock>(frame.slots());
   std::ranges::fill(unused.own_slot, frame.slots());
   packed.radial.reserve(blocks);
+  ask_for_huge_pages(packed.radial.data(), blocks * sizeof(RadialBlock));
   std::vector<float> inverse_cutoffs(std::size_t(blocks) * lanes, 1.F);
   const std::vector<AtomKeys> keys = keys_of(frame);
   // Each lane takes its own eighth of the list, so that the lanes of a block add to other atoms.
@@ -168,6 +169,8 @@ std::vector<float> FramePacker::pack_angular(const PreparedFrame& frame, Layout&
                                              PackedFrame& packed) const {
   auto unused = unused_block<AngularBlock>(frame.slots());
   std::ranges::fill(unused.type, frame.types[0]);
+  packed.angular.reserve(layout.blocks);
+  ask_for_huge_pages(packed.angular.data(), layout.blocks * sizeof(AngularBlock));
   packed.angular.assign(layout.blocks, unused);
   std::vector<float> inverse_cutoffs(packed.angular.size() * lanes, 1.F);
   const auto add = [&](AtomKeys centre, AtomKeys other, const Vec3<float>& d) {

@@ -1,6 +1,5 @@
 #include "src/report/prediction_rows.hpp"
 
-#include <spdlog/fmt/compile.h>
 #include <spdlog/fmt/fmt.h>
 #include <spdlog/fmt/ranges.h>
 
@@ -19,7 +18,6 @@ constexpr double missing_tensor = -1e6;  // as GPUMD prints it
 class RowWriter {
  public:
   RowWriter(std::string& text, std::size_t numbers) : text_(text) {
-    constexpr std::size_t longest_number = 32;
     const std::size_t used = text.size();
     text.resize(used + numbers * longest_number);
     next_ = text.data() + used;
@@ -30,7 +28,7 @@ class RowWriter {
 
   template <class Number>
   void put(Number number) {
-    next_ = fmt::format_to(next_, FMT_COMPILE("{}"), number);
+    next_ = std::to_chars(next_, next_ + longest_number, number).ptr;
     *next_++ = ' ';
   }
   // To 1e-8, which is four times as quick.
@@ -52,6 +50,8 @@ class RowWriter {
   void end_row() { next_[-1] = '\n'; }
 
  private:
+  static constexpr std::size_t longest_number = 32;
+
   std::string& text_;
   char* next_;
 };

@@ -161,7 +161,7 @@ void RunFiles::write_copy_if_due(Trainer& trainer) const {
   const auto done = std::ssize(trainer.state().epochs);
   if (done % std::max<std::int64_t>(1, std::llround(epochs)) == 0) {
     const bool dated = line->count() > 1 && line->flag(1);
-    write_model(dated ? fmt::format("nep_{:y%Y_m%m_d%d_h%H_m%M_s%S}_generation{}.txt",
+    write_model(dated ? fmt::format("nep_y{:%Y_m%m_d%d_h%H_m%M_s%S}_generation{}.txt",
                                     fmt::gmtime(std::time(nullptr)), done)
                       : fmt::format("nep_gen{}.txt", done),
                 trainer.present_network());

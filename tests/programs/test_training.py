@@ -73,6 +73,11 @@ class Training(ProgramTest):
         self.assertEqual(len(test), 16)
         self.assertEqual(sorted(train + test), sorted(frames_of(EXAMPLE / "train.xyz")))
 
+    def test_saved_copies_can_carry_the_date(self):
+        self.train("epoch 1\nsave_potential 1 1\n")
+        (copy,) = (self.folder / "output").glob("nep_y*")
+        self.assertRegex(copy.name, r"nep_y\d{4}_m\d\d_d\d\d_h\d\d_m\d\d_s\d\d_generation1.txt")
+
     def test_weight_averaging(self):
         self.train("epoch 18\nsave_potential 1\n", "--swa")
         self.assertEqual(self.read("output/nep.txt"), self.read("output/nep_average.txt"))
