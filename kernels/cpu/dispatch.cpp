@@ -7,13 +7,15 @@ namespace nep::cpu {
 const std::vector<InstructionSet>& usable_instruction_sets() {
   static const std::vector<InstructionSet> sets = [] {
     std::vector<InstructionSet> usable;
-#if defined(__x86_64__)
+#ifdef NEP_HAS_AVX_KERNELS
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
       if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")) {
         usable.push_back({"AVX-512", &avx512::kernels, avx512::find_near});
       }
       usable.push_back({"AVX2", &avx2::kernels, avx2::find_near});
     }
+#endif
+#if defined(__x86_64__)
     const char* const name = "SSE2";
 #elif defined(__aarch64__)
     const char* const name = "NEON";

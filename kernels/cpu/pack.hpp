@@ -14,7 +14,9 @@
 #endif
 
 // A function of its own, with the formulas and lambdas that it calls inlined.
+#ifndef NEP_KERNEL
 #define NEP_KERNEL __attribute__((flatten, noinline))
+#endif
 
 namespace nep::cpu::NEP_ISA {
 

@@ -1,4 +1,4 @@
-// MaxVol (Goreinov et al. 2010), on the coefficients of columns in a basis of active columns.
+// MaxVol, on the coefficients of columns in a basis of active columns.
 #pragma once
 
 #include "src/select/dense.hpp"

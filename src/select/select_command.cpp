@@ -65,13 +65,15 @@ class SelectCommand {
     world_.use_folder(options_.folder);
 
     std::optional<ActiveSet> set = kept_set();
-    if (!set) {
+    const bool is_new = !set;
+    if (is_new) {
       set = build_and_keep();
     }
     constexpr int most_types_unasked = 10;  // an element takes about 10 MB
+    const bool lacks_asi =
+        world_.reduced<std::int64_t>(World::Reduce::max, fs::exists(asi_file_) ? 0 : 1) > 0;
     if (options_.write_asi.value_or(model_.architecture.types() <= most_types_unasked) &&
-        world_.reduced<std::int64_t>(World::Reduce::max,
-                                     world_.is_root() && !fs::exists(asi_file_) ? 1 : 0) > 0) {
+        (is_new || lacks_asi)) {
       write_asi_file(world_, asi_file_, model_, graders_, *set);
     }
 
@@ -114,7 +116,9 @@ class SelectCommand {
     ActiveSet set = build_active_set(world_, device_, model_, graders_, {options_.train_xyz, xyz_},
                                      options_.sample_atoms);
     world_.on_root([&] {
-      fs::remove(asi_file_);  // it was made from the set that this one replaces
+      if (fs::exists(set_file_)) {
+        fs::remove(asi_file_);  // it was made from the set that this one replaces
+      }
       write_file(set_file_, encode_active_set(set));
     });
     std::string ranks;
