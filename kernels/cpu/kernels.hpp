@@ -14,7 +14,7 @@
 
 namespace nep::cpu {
 
-inline constexpr int max_group_atoms = 12;
+inline constexpr int max_group_atoms = 24;
 
 // Consecutive atoms of one type, which pass through the network together.
 struct AtomGroup {
@@ -33,22 +33,26 @@ struct RadialBlock : PairBlock {
   int own_slot[lanes];
 };
 
-// Ordered pairs of one centre atom.
-struct AngularBlock : PairBlock {
-  BasisSeed<float[lanes]> seed;  // kept, since every pass would wait for its long chain of products
-  int type[lanes];
+// Kept, since every pass would wait for its long chain of products.
+using BlockSeed = BasisSeed<float[lanes]>;
+
+// An atom's angular neighbours of one type, if it has any.
+struct Segment {
+  int type;
+  int pairs;
 };
 
-// Some of an atom's angular pairs. With many neighbours of one type it is cheaper to sum them
-// into moments and apply c once. All the other neighbours form a direct segment, where c is
-// applied to each pair.
-struct Segment {
-  static constexpr int direct = -1;
+// Unordered pairs within the angular cutoff. Unused lanes point at the spare segment after the
+// last.
+struct AngularBlock : RadialBlock {
+  BlockSeed seed;
+  int own_segment[lanes], other_segment[lanes];
+};
 
-  int type;  // of the neighbours, or `direct`
-  int first_block;
-  int pairs;
-  int index;  // among the frame's moment segments, or that of its first block among direct blocks
+// One atom's angular neighbours, in the order of its segments. Only a gradient needs them: with
+// these, threads that share a frame each find the tangents of their own atoms' moments.
+struct NeighbourBlock : PairBlock {
+  BlockSeed seed;
 };
 
 struct FrameView {
@@ -57,27 +61,33 @@ struct FrameView {
   const AtomGroup* groups;
   RadialBlock* radial;
   AngularBlock* angular;
-  int radial_blocks, angular_blocks;
+  NeighbourBlock* neighbours;
+  int radial_blocks, angular_blocks, neighbour_blocks;
+  const int* first_block;    // of neighbours: [atoms + 1]
   const int* first_segment;  // [atoms + 1]
   const Segment* segments;
   // These three hold no parameter; finish_frame() fills them once.
   float* radial_slopes;    // df_k/dr: [radial pair][padded k]
   float* radial_moments;   // R: [slot + 1][padded k]
-  float* angular_moments;  // A: [moment segment][pack of k][harmonic][lane]
+  float* angular_moments;  // A: [segment + 1][k][padded harmonic]
+};
+
+// One for each lane of each kind of block.
+struct InverseCutoffs {
+  const float *radial, *angular, *neighbours;
 };
 
 // What the forward pass of a frame leaves for the later ones. Threads write disjoint parts.
 struct FrameState {
-  float* inputs;        // [atom][descriptor_width]
-  float* hidden;        // [atom][neuron_width]
-  float* of_inputs;     // dU/dq: [atom][descriptor_width]
-  float* sums;          // s: [atom][pack of n][harmonic][lane]
-  float* of_sums;       // dU/ds, likewise
-  float* direct_pairs;  // [direct block][pack of n] of direct_pair_floats
-  float* of_radial;     // dU/dR: [slot + 1][padded k]
-  float* of_forces;     // dL/dF: [slot + 1][4]
+  float* inputs;      // [atom][descriptor_width]
+  float* hidden;      // [atom][neuron_width]
+  float* of_inputs;   // dU/dq: [atom][descriptor_width]
+  float* sums;        // s: [atom][pack of n][padded harmonic][lane]
+  float* of_sums;     // dU/ds, likewise
+  float* of_angular;  // dU/dA: [segment + 1][k][padded harmonic]
+  float* of_radial;   // dU/dR: [slot + 1][padded k]
+  float* of_forces;   // dL/dF: [slot + 1][4]
 };
-inline constexpr int direct_pair_floats = 3 * lanes * lanes;
 
 // What one thread adds to.
 struct Accumulators {
@@ -85,29 +95,30 @@ struct Accumulators {
   double virial[virial_size];
   float* forces;           // [slot + 1][4]; an atom's force is the sum over its slots
   float* radial_tangents;  // [slot + 1][padded k]
-  float* gradient;
-  float* scratch;  // scratch_floats()
+  double* totals;          // the gradient of the frames so far
+  float* gradient;  // that of this frame's angular c, which is added to too often for doubles
+  float* scratch;   // scratch_floats()
 };
 
 struct Range {
   int first, end;
 };
 
-// In the order of a step. Ranges count groups of atoms, or radial blocks.
+// In the order of a step. Ranges count groups of atoms, or blocks.
 struct Kernels {
   // For blocks whose x, y and z are whole vectors: finds the rest of their geometry, and the
-  // moments. The inverse cutoffs are by lane.
-  void (*finish_frame)(const Shape&, const FrameView&, const float* inverse_radial,
-                       const float* inverse_angular);
-  // Refresh the transposed copy of a type's network, or of the c of a pair of types.
+  // moments.
+  void (*finish_frame)(const Shape&, const FrameView&, const InverseCutoffs&);
+  // Refresh the transposed copy of a type's network, or of the radial c of a pair of types.
   void (*transpose_network)(const ModelView&, int t, float* transposed);
   void (*transpose_pair)(const ModelView&, int t, int u, float* transposed);
   void (*forward)(const ModelView&, const FrameView&, Range, const FrameState&, Accumulators&);
   void (*radial_forces)(const Shape&, const FrameView&, Range, const FrameState&, Accumulators&);
+  void (*angular_forces)(const Shape&, const FrameView&, Range, const FrameState&, Accumulators&);
   void (*radial_tangents)(const Shape&, const FrameView&, Range, const FrameState&,
                           const FrameSlopes&, Accumulators&);
   void (*backward)(const ModelView&, const FrameView&, Range, const FrameState&, const FrameSlopes&,
-                   const float* radial_tangents, Accumulators&);
+                   Accumulators&);
   // totals += values, and values = 0.
   void (*flush)(float* values, int count, double* totals);
   // values = totals, and totals = 0. Returns the sum of their squares.
@@ -115,29 +126,32 @@ struct Kernels {
   void (*update)(const ParameterBlock&, const UpdateSettings&, const UpdateArrays&, float* scratch);
 };
 
-// Where the transposed matrices sit: scaled weights[h][d], then c[u][n][k] of each kind.
+// Where the transposed matrices sit: scaled weights[h][d], then the radial c[u][n][k].
 struct TransposedLayout {
   const Shape& shape;
 
-  NEP_HD static int size_of(const Expansion& e) { return e.functions * padded(e.basis); }
   NEP_HD int network_size() const { return shape.neuron_width() * padded(shape.descriptors); }
-  NEP_HD int pair_size() const { return size_of(shape.radial) + size_of(shape.angular); }
+  NEP_HD int pair_size() const { return shape.radial.functions * padded(shape.radial.basis); }
   NEP_HD int weights(int t) const { return t * (network_size() + shape.types * pair_size()); }
   NEP_HD int radial_c(int t, int u) const { return weights(t) + network_size() + u * pair_size(); }
-  NEP_HD int angular_c(int t, int u) const { return radial_c(t, u) + size_of(shape.radial); }
   NEP_HD int size() const { return weights(shape.types); }
 };
 
-// Floats that a direct block keeps while its group passes through the network.
-NEP_HD int kept_block_floats(const Shape& shape) {
-  return lanes * (shape.harmonics() + 2 * max_basis + shape.angular.width());
+NEP_HD std::size_t segment_floats(const Shape& shape) {
+  return std::size_t(shape.angular.basis) * padded(shape.harmonics());
 }
 
-NEP_HD std::size_t scratch_floats(const Shape& shape, int most_direct_blocks_in_a_group) {
-  const int of_atom = 2 * shape.descriptor_width() + 2 * shape.neuron_width() +
-                      shape.radial.width() + shape.angular.width() * shape.harmonics();
-  return std::size_t(max_group_atoms) * of_atom +
-         std::size_t(most_direct_blocks_in_a_group) * kept_block_floats(shape);
+// Of one atom's s.
+NEP_HD int sum_floats(const Shape& shape) {
+  return shape.angular.width() * padded(shape.harmonics());
+}
+
+// For a frame with this many types, and at most this many blocks of neighbours for an atom.
+NEP_HD std::size_t scratch_floats(const Shape& shape, std::size_t types, std::size_t blocks) {
+  const int of_atom = 2 * shape.descriptor_width() + 2 * shape.neuron_width() + sum_floats(shape);
+  const int of_neighbour = 2 * (padded(shape.harmonics()) + shape.angular.basis);
+  return std::size_t(max_group_atoms) * of_atom + types * segment_floats(shape) +
+         blocks * lanes * of_neighbour;
 }
 
 namespace baseline {

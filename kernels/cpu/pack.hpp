@@ -37,6 +37,22 @@ NEP_HD Pack load_unaligned(const float* from) {
 
 NEP_HD void store_unaligned(Pack pack, float* to) { std::memcpy(to, &pack, sizeof pack); }
 
+// For a pack that is used several times, which GCC would otherwise load for each use.
+NEP_HD Pack in_register(Pack pack) {
+#ifdef __AVX__
+  asm("" : "+v"(pack));
+#endif
+  return pack;
+}
+
+NEP_HD void add_in_double(Pack pack, double* totals) {
+  using Doubles = double __attribute__((vector_size(4 * sizeof(double)), aligned(alignof(double))));
+  const Doubles halves[2] = {{pack[0], pack[1], pack[2], pack[3]},
+                             {pack[4], pack[5], pack[6], pack[7]}};
+  reinterpret_cast<Doubles*>(totals)[0] += halves[0];
+  reinterpret_cast<Doubles*>(totals)[1] += halves[1];
+}
+
 // A step reads each frame from main memory, in streams too short for the hardware to follow.
 // The address may lie past the end of an array.
 NEP_HD void prefetch(const void* start, std::size_t bytes) {

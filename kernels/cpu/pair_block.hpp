@@ -19,24 +19,21 @@ NEP_HD void normalize(PairBlock& block) {
   *packs(block.length) = length;
 }
 
-NEP_HD void set_seed(AngularBlock& block, Pack inverse_cutoff) {
+NEP_HD void set_seed(const PairBlock& block, Pack inverse_cutoff, BlockSeed& stored) {
   const BasisSeed<Pack> seed = basis_seed(*packs(block.length), inverse_cutoff);
-  std::memcpy(&block.seed, &seed, sizeof seed);
+  std::memcpy(&stored, &seed, sizeof seed);
 }
 
-NEP_HD BasisSeed<Pack> seed_of(const AngularBlock& block) {
-  const BasisSeed<float[lanes]>& seed = block.seed;
+NEP_HD BasisSeed<Pack> seed_of(const BlockSeed& seed) {
   return {*packs(seed.x), *packs(seed.x_slope), *packs(seed.envelope), *packs(seed.envelope_slope)};
 }
 
-// The basis of each pair, as [k][pair]. It is zero from `count` to the end of that pack of k.
+// The basis of each pair, as [k][pair].
 struct BasisTable {
   Pack value[padded(max_basis)];
   Pack slope[padded(max_basis)];
 
   NEP_HD BasisTable(const BasisSeed<Pack>& seed, int count) {
-    const int last_pack = (count - 1) / lanes * lanes;
-    static_for<1, lanes>([&](int k) { value[last_pack + k] = slope[last_pack + k] = Pack{}; });
     radial_basis(seed, count, [&](int k, Pack f, Pack df) {
       value[k] = f;
       slope[k] = df;
@@ -44,20 +41,27 @@ struct BasisTable {
   }
 };
 
-// A thread's virial, lane by lane, between two visits to the sums in double.
-struct VirialSum {
-  Pack part[virial_size] = {};
-
-  NEP_HD void add(const PairGeometry<Pack>& pair, const Vec3<Pack>& pull) {
-    add_virial(pair.unit * pair.length, pull, part);
-  }
-
-  NEP_HD void move_to(double* total) {
-    for (int i = 0; i < virial_size; ++i) {
-      total[i] += sum_of_lanes(part[i]);
-      part[i] = Pack{};
+// Adds the forces and the virial of unordered pairs, whose pulls come from pulls_of(block).
+template <class Block, class Pulls>
+NEP_KERNEL void add_pulls(const Block* all, Range blocks, Accumulators& out, Pulls pulls_of) {
+  constexpr int blocks_in_a_float_sum = 64;
+  constexpr int blocks_ahead = 8;
+  Quad* const forces = quads(out.forces);
+  for (int first = blocks.first; first < blocks.end; first += blocks_in_a_float_sum) {
+    Pack virial[virial_size] = {};
+    const Block* const end = all + smaller(first + blocks_in_a_float_sum, blocks.end);
+    for (const Block* block = all + first; block != end; ++block) {
+      prefetch(block + blocks_ahead, sizeof(Block));
+      const Vec3<Pack> pull = pulls_of(*block);
+      const PairGeometry<Pack> pair = geometry_of(*block);
+      add_virial(pair.unit * pair.length, pull, virial);
+      for_each_vector(pull, [&](int p, Quad vector) {
+        forces[block->own_slot[p]] += vector;
+        forces[block->other_slot[p]] -= vector;
+      });
     }
+    static_for<0, virial_size>([&](int i) { out.virial[i] += sum_of_lanes(virial[i]); });
   }
-};
+}
 
 }  // namespace nep::cpu::NEP_ISA

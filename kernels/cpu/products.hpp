@@ -13,8 +13,9 @@ struct Rows {
   int step;
 
   NEP_HD float* operator[](std::ptrdiff_t row) const { return data + row * step; }
+  NEP_HD std::ptrdiff_t packs() const { return unsigned(step) / lanes; }
+  NEP_HD Rows from(std::ptrdiff_t column) const { return {data + column, step}; }
   NEP_HD Strided by_rows() const { return {data, step, 1}; }
-  NEP_HD Strided by_columns() const { return {data, 1, step}; }
 };
 
 struct ConstRows {
@@ -28,56 +29,112 @@ struct ProductSize {
 
 enum class Write { replace, add };
 
+// A part of a product, in registers. With twelve sums it fits sixteen of them.
 template <int Height, int Width>
-NEP_KERNEL void multiply_tile(const Strided& a, const ConstRows& b, const Rows& c, int inner,
-                              Write write) {
-  Pack sum[Height][Width] = {};
-  const float* left = a.data;
-  const float* right = b.data;
-  const std::ptrdiff_t row_step = a.row_step;
-  for (int k = 0; k < inner; ++k, left += a.inner_step, right += b.step) {
+class Tile {
+ public:
+  // Adds the outer product of a column of floats, `step` apart, and a row of packs.
+  NEP_HD void add(const float* column, std::ptrdiff_t step, const Pack* row) {
+    Pack held[Width];
+    static_for<0, Width>([&](int j) { held[j] = Height > 1 ? in_register(row[j]) : row[j]; });
+    for_each([&](int i, int j) { sum_[i][j] += column[i * step] * held[j]; });
+  }
+
+  // The rows of `out` are `step` packs apart.
+  NEP_HD void store(Pack* out, std::ptrdiff_t step) const {
+    for_each([&](int i, int j) { out[i * step + j] = sum_[i][j]; });
+  }
+
+  NEP_HD void add_to(Pack* out, std::ptrdiff_t step) const {
+    for_each([&](int i, int j) { out[i * step + j] += sum_[i][j]; });
+  }
+
+  // These rows are `step` numbers apart.
+  NEP_HD void add_to(double* out, std::ptrdiff_t step) const {
+    for_each([&](int i, int j) { add_in_double(sum_[i][j], out + i * step + j * lanes); });
+  }
+
+  // Of each row. Only its last pack may lose any.
+  NEP_HD void keep_first_lanes(int count) {
     static_for<0, Height>([&](int i) {
-      static_for<0, Width>([&](int j) { sum[i][j] += left[i * row_step] * packs(right)[j]; });
+      sum_[i][Width - 1] = first_lanes(sum_[i][Width - 1], count - (Width - 1) * lanes);
     });
   }
-  const Rows out = c;
-  if (write == Write::add) {
-    static_for<0, Height>(
-        [&](int i) { static_for<0, Width>([&](int j) { sum[i][j] += packs(out[i])[j]; }); });
-  }
-  static_for<0, Height>(
-      [&](int i) { static_for<0, Width>([&](int j) { packs(out[i])[j] = sum[i][j]; }); });
-}
 
-template <int Height, int Width>
-inline void multiply_strip(Strided a, const ConstRows& b, Rows c, const ProductSize& size,
-                           Write write) {
-  int left = size.rows;
-  for (; left >= Height; left -= Height) {
-    multiply_tile<Height, Width>(a, b, c, size.inner, write);
-    a.data += Height * a.row_step;
-    c.data = c[Height];
+ private:
+  template <class Body>
+  NEP_HD static void for_each(Body body) {
+    static_for<0, Height>([&](int i) { static_for<0, Width>([&](int j) { body(i, j); }); });
   }
-  with_constant<1, Height - 1>(
-      left, [&](auto height) { multiply_tile<height, Width>(a, b, c, size.inner, write); });
-}
 
-// c = a b, or c += a b. Tiles hold up to twelve sums, which fits sixteen registers.
-inline void multiply(const Strided& a, ConstRows b, Rows c, const ProductSize& size,
-                     Write write = Write::replace) {
-  for (int left = size.packs; left > 0;) {
-    const int width = left == 4 ? 2 : smaller(left, 3);
-    if (width == 3) {
-      multiply_strip<4, 3>(a, b, c, size, write);
-    } else if (width == 2) {
-      multiply_strip<6, 2>(a, b, c, size, write);
-    } else {
-      multiply_strip<8, 1>(a, b, c, size, write);
+  Pack sum_[Height][Width] = {};
+};
+
+// Calls body(first, count) for nearly equal parts of [0, Total), of at most Most.
+template <int Total, int Most, class Body>
+NEP_HD void in_chunks(Body body) {
+  constexpr int chunks = (Total + Most - 1) / Most;
+  constexpr int small = Total / chunks;
+  constexpr int end_of_large = Total % chunks * (small + 1);
+  if constexpr (end_of_large > 0) {
+#pragma GCC unroll 1
+    for (int first = 0; first < end_of_large; first += small + 1) {
+      body(first, Constant<small + 1>{});
     }
-    b.data += width * lanes;
-    c.data += width * lanes;
-    left -= width;
   }
+#pragma GCC unroll 1
+  for (int first = end_of_large; first < Total; first += small) {
+    body(first, Constant<small>{});
+  }
+}
+
+// The same for a total that is known only at run time. The counts are still constants.
+template <int Most, class Body>
+NEP_HD void in_chunks(int total, Body body) {
+  for (int first = 0; first < total;) {
+    const int left = total - first;
+    const int count = left <= Most ? left : left < 2 * Most ? (left + 1) / 2 : Most;
+    with_constant<1, Most>(count, [&](auto constant) { body(first, constant); });
+    first += count;
+  }
+}
+
+// Covers a matrix by calls of body(an empty tile, its first row, its first pack).
+template <int Width, class Body>
+NEP_HD void for_each_tile_of_strip(int rows, int first, Body body) {
+  in_chunks<Width == 1 ? 8 : 12 / Width>(rows, [&](int row, auto height) {
+    Tile<height, Width> tile;
+    body(tile, row, first);
+  });
+}
+
+template <class Body>
+NEP_HD void for_each_tile(int rows, int packs, Body body) {
+  in_chunks<3>(packs,
+               [&](int first, auto width) { for_each_tile_of_strip<width>(rows, first, body); });
+}
+
+template <int Packs, class Body>
+NEP_HD void for_each_tile(int rows, Body body) {
+  in_chunks<Packs, 3>(
+      [&](int first, auto width) { for_each_tile_of_strip<width>(rows, first, body); });
+}
+
+// c = a b, or c += a b.
+NEP_KERNEL inline void multiply(const Strided a, const ConstRows b, const Rows c,
+                                const ProductSize size, Write write = Write::replace) {
+  for_each_tile(size.rows, size.packs, [&](auto& tile, std::ptrdiff_t row, int first) {
+    const float* left = a.data + row * a.row_step;
+    const float* right = b.data + first * lanes;
+    for (int k = 0; k < size.inner; ++k, left += a.inner_step, right += b.step) {
+      tile.add(left, a.row_step, packs(right));
+    }
+    if (write == Write::add) {
+      tile.add_to(packs(c[row]) + first, c.packs());
+    } else {
+      tile.store(packs(c[row]) + first, c.packs());
+    }
+  });
 }
 
 // out = in^T, for `in` of rows x columns. The padding of out's rows becomes 0.
@@ -99,65 +156,24 @@ NEP_KERNEL inline void transpose(const ConstRows& in, int rows, int columns, con
   }
 }
 
-// Calls body(first, count) for nearly equal parts of [0, Total), of at most twelve.
-template <int Total, class Body>
-NEP_HD void in_register_chunks(Body body) {
-  constexpr int chunks = (Total + 11) / 12;
-  static_for<0, chunks>([&](auto chunk) {
-    constexpr int first = Total * decltype(chunk)::value / chunks;
-    constexpr int end = Total * (decltype(chunk)::value + 1) / chunks;
-    body(first, Constant<end - first>{});
+// Makes a row of Width packs, `step` packs from the last, of each lane of Width * 8 columns.
+template <int Width>
+NEP_HD void to_rows(const Pack* columns, Pack* rows, std::ptrdiff_t step) {
+  static_for<0, Width>([&](int j) {
+    Pack turned[lanes];
+    transpose(columns + j * lanes, turned);
+    static_for<0, lanes>([&](int i) { rows[i * step + j] = turned[i]; });
   });
 }
 
-// out[m] += sum over j < count of table[m][lane j] * rows[j], for M harmonics.
-template <int M>
-NEP_KERNEL void mix(const Pack* table, const Pack* rows, std::ptrdiff_t row_step, int count,
-                    Pack* out, Write write = Write::add) {
-  in_register_chunks<M>([&](int first, auto size) {
-    Pack sum[size] = {};
-    if (write == Write::add) {
-      static_for<0, size>([&](int m) { sum[m] = out[first + m]; });
-    }
-    for (int j = 0; j < count; ++j) {
-      const float* const column = floats(table + first) + j;
-      const Pack row = rows[j * row_step];
-      static_for<0, size>([&](int m) { sum[m] += column[m * lanes] * row; });
-    }
-    static_for<0, size>([&](int m) { out[first + m] = sum[m]; });
+// The reverse, for rows that follow each other.
+template <int Width>
+NEP_HD void from_rows(const Pack* rows, Pack* columns) {
+  static_for<0, Width>([&](int j) {
+    Pack part[lanes];
+    static_for<0, lanes>([&](int i) { part[i] = rows[i * Width + j]; });
+    transpose(part, columns + j * lanes);
   });
-}
-
-template <int Count>
-NEP_KERNEL void project_lanes(const Pack* table, const Pack* rows, int harmonics, Pack* out,
-                              std::ptrdiff_t out_step) {
-  constexpr int chains =
-      Count == 7 ? 1 : (lanes + Count - 1) / Count;  // enough sums to hide the FMA's latency
-  Pack sum[chains][Count] = {};
-  const auto add = [&](int chain, int m) {
-    static_for<0, Count>([&](int j) { sum[chain][j] += floats(table + m)[j] * rows[m]; });
-  };
-  int m = 0;
-  for (; m + chains <= harmonics; m += chains) {
-    static_for<0, chains>([&](int chain) { add(chain, m + chain); });
-  }
-  for (; m < harmonics; ++m) {
-    add(0, m);
-  }
-  static_for<0, Count>([&](int j) {
-    static_for<1, chains>([&](int chain) { sum[0][j] += sum[chain][j]; });
-    out[j * out_step] += sum[0][j];
-  });
-}
-
-// out[j] += sum over harmonics m of table[m][lane j] * rows[m], for j < count.
-inline void project(const Pack* table, const Pack* rows, int harmonics, int count, Pack* out,
-                    std::ptrdiff_t out_step) {
-  using Function = void (*)(const Pack*, const Pack*, int, Pack*, std::ptrdiff_t);
-  static constexpr Function by_count[lanes] = {project_lanes<1>, project_lanes<2>, project_lanes<3>,
-                                               project_lanes<4>, project_lanes<5>, project_lanes<6>,
-                                               project_lanes<7>, project_lanes<8>};
-  by_count[count - 1](table, rows, harmonics, out, out_step);
 }
 
 }  // namespace nep::cpu::NEP_ISA

@@ -13,9 +13,11 @@ NEP_KERNEL inline void build_radial_moments(const Shape& shape, const FrameView&
   Pack* const moments = packs(frame.radial_moments);
   for (std::ptrdiff_t b = 0; b < frame.radial_blocks; ++b) {
     const RadialBlock& block = frame.radial[b];
-    const BasisTable basis(
-        basis_seed(*packs(block.length), load_unaligned(inverse_cutoffs + b * lanes)),
-        shape.radial.basis);
+    BasisTable basis(basis_seed(*packs(block.length), load_unaligned(inverse_cutoffs + b * lanes)),
+                     shape.radial.basis);
+    for (int k = shape.radial.basis; k % lanes != 0; ++k) {
+      basis.value[k] = basis.slope[k] = Pack{};
+    }
     Pack* const slopes = packs(frame.radial_slopes) + b * lanes * width;
     for (int k = 0; k < width; ++k) {
       Pack rows[lanes];
@@ -32,17 +34,13 @@ NEP_KERNEL inline void build_radial_moments(const Shape& shape, const FrameView&
 
 // Width is the number of packs of k.
 template <std::ptrdiff_t Width>
-NEP_KERNEL void radial_forces(const FrameView& frame, Range blocks, const FrameState& state,
-                              Accumulators& out) {
-  constexpr int blocks_in_a_float_sum = 64;
+void radial_forces(const FrameView& frame, Range blocks, const FrameState& state,
+                   Accumulators& out) {
   constexpr int blocks_ahead = 8;
   const Pack* const of_radial = packs(state.of_radial);
-  Quad* const forces = quads(out.forces);
-  VirialSum virial;
-  for (std::ptrdiff_t b = blocks.first; b < blocks.end; ++b) {
-    const RadialBlock& block = frame.radial[b];
-    const Pack* const slopes = packs(frame.radial_slopes) + b * lanes * Width;
-    prefetch(&block + blocks_ahead, sizeof block);
+  const Pack* const all_slopes = packs(frame.radial_slopes);
+  add_pulls(frame.radial, blocks, out, [=, all = frame.radial](const RadialBlock& block) {
+    const Pack* const slopes = all_slopes + (&block - all) * lanes * Width;
     prefetch(slopes + blocks_ahead * lanes * Width, lanes * Width * sizeof(Pack));
     Pack terms[lanes] = {};
     static_for<0, lanes>([&](int p) {
@@ -50,17 +48,8 @@ NEP_KERNEL void radial_forces(const FrameView& frame, Range blocks, const FrameS
       const Pack* const other = of_radial + block.other_slot[p] * Width;
       static_for<0, Width>([&](int k) { terms[p] += (own[k] + other[k]) * slopes[p * Width + k]; });
     });
-    const PairGeometry<Pack> pair = geometry_of(block);
-    const Vec3<Pack> pull = pair.unit * sums_of_rows(terms);
-    virial.add(pair, pull);
-    for_each_vector(pull, [&](int p, Quad vector) {
-      forces[block.own_slot[p]] += vector;
-      forces[block.other_slot[p]] -= vector;
-    });
-    if ((b + 1) % blocks_in_a_float_sum == 0 || b + 1 == blocks.end) {
-      virial.move_to(out.virial);
-    }
-  }
+    return geometry_of(block).unit * sums_of_rows(terms);
+  });
 }
 
 template <std::ptrdiff_t Width>

@@ -8,18 +8,23 @@ namespace {
 
 constexpr int max_basis_packs = packs_of(max_basis);
 
-void finish_frame(const Shape& shape, const FrameView& frame, const float* inverse_radial,
-                  const float* inverse_angular) {
+template <class Block>
+void finish_angular(Block* blocks, int count, const float* inverse_cutoffs) {
+  for (std::ptrdiff_t b = 0; b < count; ++b) {
+    normalize(blocks[b]);
+    set_seed(blocks[b], load_unaligned(inverse_cutoffs + b * lanes), blocks[b].seed);
+  }
+}
+
+void finish_frame(const Shape& shape, const FrameView& frame, const InverseCutoffs& cutoffs) {
   for (int b = 0; b < frame.radial_blocks; ++b) {
     normalize(frame.radial[b]);
   }
-  for (std::ptrdiff_t b = 0; b < frame.angular_blocks; ++b) {
-    normalize(frame.angular[b]);
-    set_seed(frame.angular[b], load_unaligned(inverse_angular + b * lanes));
-  }
-  build_radial_moments(shape, frame, inverse_radial);
-  with_constant<1, max_l>(shape.l_max,
-                          [&](auto l) { AngularPairs<l>::build_moments(shape, frame); });
+  finish_angular(frame.angular, frame.angular_blocks, cutoffs.angular);
+  finish_angular(frame.neighbours, frame.neighbour_blocks, cutoffs.neighbours);
+  build_radial_moments(shape, frame, cutoffs.radial);
+  with_constant<1, max_l>(
+      shape.l_max, [&](auto l) { AngularPairs<l>::build_moments(shape.angular.basis, frame); });
 }
 
 void transpose_network(const ModelView& model, int t, float* transposed) {
@@ -36,20 +41,17 @@ void transpose_network(const ModelView& model, int t, float* transposed) {
 }
 
 void transpose_pair(const ModelView& model, int t, int u, float* transposed) {
-  const auto copy = [&](const Expansion& expansion, int from, int to) {
-    transpose({model.parameters + from, expansion.width()}, expansion.basis, expansion.functions,
-              {transposed + to, padded(expansion.basis)});
-  };
-  const Shape& shape = model.shape;
-  copy(shape.radial, shape.radial_c(t, u), TransposedLayout{shape}.radial_c(t, u));
-  copy(shape.angular, shape.angular_c(t, u), TransposedLayout{shape}.angular_c(t, u));
+  const Expansion& radial = model.shape.radial;
+  transpose({model.parameters + model.shape.radial_c(t, u), radial.width()}, radial.basis,
+            radial.functions,
+            {transposed + TransposedLayout{model.shape}.radial_c(t, u), padded(radial.basis)});
 }
 
 void forward(const ModelView& model, const FrameView& frame, Range groups, const FrameState& state,
              Accumulators& out) {
   with_constant<1, max_l>(model.shape.l_max, [&](auto l) {
     for (int g = groups.first; g < groups.end; ++g) {
-      GroupPass<l>(model, frame, state, frame.groups[g], out.scratch).forward(out);
+      GroupPass<l>(model, frame, state, frame.groups[g]).forward(out);
     }
   });
 }
@@ -61,6 +63,13 @@ void any_radial_forces(const Shape& shape, const FrameView& frame, Range blocks,
   });
 }
 
+void angular_forces(const Shape& shape, const FrameView& frame, Range blocks,
+                    const FrameState& state, Accumulators& out) {
+  with_constant<1, max_l>(shape.l_max, [&](auto l) {
+    AngularPairs<l>::forces(shape.angular.basis, frame, blocks, state, out);
+  });
+}
+
 void any_radial_tangents(const Shape& shape, const FrameView& frame, Range blocks,
                          const FrameState& state, const FrameSlopes& slopes, Accumulators& out) {
   with_constant<1, max_basis_packs>(packs_of(shape.radial.basis), [&](auto width) {
@@ -69,11 +78,10 @@ void any_radial_tangents(const Shape& shape, const FrameView& frame, Range block
 }
 
 void backward(const ModelView& model, const FrameView& frame, Range groups, const FrameState& state,
-              const FrameSlopes& slopes, const float* radial_tangents, Accumulators& out) {
+              const FrameSlopes& slopes, Accumulators& out) {
   with_constant<1, max_l>(model.shape.l_max, [&](auto l) {
     for (int g = groups.first; g < groups.end; ++g) {
-      GroupPass<l>(model, frame, state, frame.groups[g], out.scratch)
-          .backward(slopes, radial_tangents, out.gradient);
+      GroupPass<l>(model, frame, state, frame.groups[g]).backward(slopes, out);
     }
   });
 }
@@ -105,7 +113,8 @@ NEP_KERNEL void update(const ParameterBlock& block, const UpdateSettings& settin
 }  // namespace
 
 const Kernels kernels{
-    finish_frame,        transpose_network, transpose_pair, forward, any_radial_forces,
-    any_radial_tangents, backward,          flush,          drain,   update};
+    finish_frame,   transpose_network,   transpose_pair, forward, any_radial_forces,
+    angular_forces, any_radial_tangents, backward,       flush,   drain,
+    update};
 
 }  // namespace nep::cpu::NEP_ISA

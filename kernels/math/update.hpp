@@ -43,7 +43,7 @@ struct UpdateSettings {
   float rate;
   float weight_decay;
   float momentum_decay, variance_decay, covariance_decay;  // for each step
-  int covariance_interval, refresh_interval;               // steps
+  int refresh_interval;                                    // steps
   float max_norm;                                          // of the gradient
   float max_norm_ratio;                                    // to its running mean
 };
@@ -152,17 +152,14 @@ NEP_HD void refresh_bases(const Team& team, const BlockState& state, MatrixArena
 // Replaces the gradient by SOAP's direction.
 template <class Team>
 NEP_HD void soap_direction(const Team& team, const UpdateSettings& settings, float step,
-                           bool sample_covariance, const BlockState& state, const Matrix& gradient,
-                           MatrixArena scratch) {
+                           const BlockState& state, const Matrix& gradient, MatrixArena scratch) {
   const Matrix half_turned = scratch.take(gradient.rows, gradient.columns);
   team.multiply(gradient.by_rows(), state.column_axes_transposed, half_turned);
   team.multiply(state.row_axes.by_rows(), half_turned, gradient);
-  if (sample_covariance) {
-    const Matrix transposed = scratch.take(gradient.columns, gradient.rows);
-    team.transpose(gradient, transposed);
-    add_covariance(team, gradient, settings.covariance_decay, state.column_covariance);
-    add_covariance(team, transposed, settings.covariance_decay, state.row_covariance);
-  }
+  const Matrix transposed = scratch.take(gradient.columns, gradient.rows);
+  team.transpose(gradient, transposed);
+  add_covariance(team, gradient, settings.covariance_decay, state.column_covariance);
+  add_covariance(team, transposed, settings.covariance_decay, state.row_covariance);
   adam_direction(team, settings, step, state, gradient);
   team.multiply(gradient.by_rows(), state.column_axes, half_turned);
   team.multiply(state.row_axes.by_columns(), half_turned, gradient);
@@ -214,16 +211,13 @@ NEP_HD void update_block(const Team& team, const ParameterBlock& block,
   });
   team.each(1, [&](int) { *state.steps = float(step); });
 
-  // The bases move fastest at the start, where they are refreshed at each power of two.
-  const bool young = step < 2 * settings.refresh_interval;
   if (block.rotated) {
     if (step == 1) {
       set_identity(team, state.row_axes);
       set_identity(team, state.column_axes);
       set_identity(team, state.column_axes_transposed);
     }
-    const bool sample = young || step % settings.covariance_interval == 0;
-    soap_direction(team, settings, float(step), sample, state, direction, arena);
+    soap_direction(team, settings, float(step), state, direction, arena);
   } else {
     adam_direction(team, settings, float(step), state, direction);
   }
@@ -241,6 +235,8 @@ NEP_HD void update_block(const Team& team, const ParameterBlock& block,
       team.along_row(size, [&](int i) { apply(parameters, i); });
     });
   }
+  // The bases move fastest at the start, where they are refreshed at each power of two.
+  const bool young = step < 2 * settings.refresh_interval;
   const bool due = young ? (step & (step - 1)) == 0 : step % settings.refresh_interval == 0;
   if (block.rotated && due) {
     refresh_bases(team, state, MatrixArena{scratch});

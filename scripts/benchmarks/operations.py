@@ -7,7 +7,7 @@ what a GPU kernel must move to or from its memory; the parameters stay in the ca
 import itertools
 import math
 import re
-from collections import Counter
+import statistics
 from dataclasses import dataclass
 
 FUNCTIONS = BASIS = 7
@@ -46,18 +46,14 @@ class Neighbourhoods:
 
     pairs: float
     slots: float
-    angular_slots: dict[int, float]  # by their number of pairs
-
-    @property
-    def angular_pairs(self) -> float:
-        return sum(size * count for size, count in self.angular_slots.items())
+    angular_pairs: float
+    angular_slots: float
 
 
 def count_neighbours(frames: list[list[str]], nep_in: str) -> Neighbourhoods:
     given = re.search(r"cutoff +(\S+) +(\S+)", nep_in)
     radial, angular = (float(given[1]), float(given[2])) if given else (8.0, 4.0)
-    atoms = pairs = slots = 0
-    sizes: Counter[int] = Counter()
+    counts = []
     for frame in frames:
         numbers = [float(x) for x in re.findall(r'Lattice="([^"]*)"', frame[1])[0].split()]
         edges = [numbers[0:3], numbers[3:6], numbers[6:9]]
@@ -74,34 +70,24 @@ def count_neighbours(frames: list[list[str]], nep_in: str) -> Neighbourhoods:
         ]
         for _, centre in rows:
             near = [(name, r) for name, at in images if 0 < (r := math.dist(at, centre)) < radial]
-            atoms, pairs, slots = (
-                atoms + 1,
-                pairs + len(near),
-                slots + len({name for name, _ in near}),
-            )
-            sizes.update(Counter(name for name, r in near if r < angular).values())
-    return Neighbourhoods(
-        pairs / atoms, slots / atoms, {n: count / atoms for n, count in sizes.items()}
-    )
+            radials = [name for name, _ in near]
+            angulars = [name for name, r in near if r < angular]
+            counts.append((len(radials), len(set(radials)), len(angulars), len(set(angulars))))
+    return Neighbourhoods(*map(statistics.fmean, zip(*counts)))
 
 
 def cpu_flops(around: Neighbourhoods) -> float:
-    """Each slot takes the way, through moments or pair by pair, that has fewer operations."""
-    of_pair = PULL_OF_ANGULAR_PAIR + TANGENT_OF_ANGULAR_PAIR + PULL_AND_VIRIAL + PAIR_TANGENT
-    more_if_direct = 3 * 2 * FUNCTIONS * HARMONICS + 4 * RADIAL_C
-    angular = sum(
-        count * (size * of_pair + min(5 * ANGULAR_C, size * more_if_direct))
-        for size, count in around.angular_slots.items()
-    )
-    # A radial pair is visited once for both its atoms, and its slopes are stored.
-    radial = around.pairs / 2 * (6 * BASIS + 24 + PAIR_TANGENT) + around.slots * 5 * RADIAL_C
-    return FORWARD_OF_ATOM + BACKWARD_OF_ATOM + 2 * NETWORK + angular + radial
+    """Forces visit a pair once for both its atoms, and so do the radial tangents."""
+    pull = PULL_OF_ANGULAR_PAIR + BASIS * HARMONICS + PULL_AND_VIRIAL
+    angular = around.angular_pairs * (pull / 2 + TANGENT_OF_ANGULAR_PAIR + PAIR_TANGENT)
+    radial = around.pairs / 2 * (6 * BASIS + 24 + PAIR_TANGENT)  # with stored slopes
+    of_c = 5 * (around.slots * RADIAL_C + around.angular_slots * ANGULAR_C)
+    return FORWARD_OF_ATOM + BACKWARD_OF_ATOM + 2 * NETWORK + angular + radial + of_c
 
 
 def gpu_kernels(around: Neighbourhoods) -> dict[str, tuple[float, float]]:
     """FLOPs and bytes, by kernel. The first two run only for frames that are not cached."""
-    pairs, angular_pairs = around.pairs, around.angular_pairs
-    angular_slots = sum(around.angular_slots.values())
+    pairs, angular_pairs, angular_slots = around.pairs, around.angular_pairs, around.angular_slots
     of_c = around.slots * RADIAL_C + angular_slots * ANGULAR_C
     basis = 10 + BASIS_SEED + BASIS_WITH_SLOPES
     pair_bytes = 16 * (pairs + around.slots)

@@ -211,7 +211,7 @@ class CpuEngine final : public Engine {
 
   // The costliest frame goes to the thread with the least work, and so on.
   Assignment assign(const std::vector<int>& frames) const {
-    constexpr int fewest_shared_atoms = 4 * max_group_atoms;
+    constexpr int fewest_shared_atoms = 2 * max_group_atoms;
     const auto cost = [&](int i) { return frames_[frames[i]].cost(); };
     const auto threads = std::int64_t(workers_.size());
     std::vector<int> order(frames.size());

@@ -12,19 +12,20 @@ struct PackedFrame {
   std::vector<AtomGroup> groups;
   std::vector<RadialBlock> radial;
   std::vector<AngularBlock> angular;
-  std::vector<int> first_segment;
+  std::vector<NeighbourBlock> neighbours;
+  std::vector<int> first_block, first_segment;
   std::vector<Segment> segments;
   AlignedFloats radial_slopes, radial_moments, angular_moments;
   FrameLabel label{};
   std::vector<ForceLabel> force_labels;
-  int direct_blocks = 0;
-  int most_direct_blocks_in_a_group = 0;
+  int most_blocks_of_an_atom = 0;
 
   int atoms() const { return int(force_labels.size()); }
   std::size_t slots() const { return force_labels.size() * types.size(); }
   // Roughly in proportion to a step's time.
   std::int64_t cost() const {
-    return std::int64_t(8 * force_labels.size() + 8 * angular.size() + radial.size());
+    return std::int64_t(8 * (force_labels.size() + segments.size()) + 10 * angular.size() +
+                        radial.size());
   }
   FrameView view();
 };
@@ -40,15 +41,17 @@ class FramePacker {
   struct Layout;
 
   Layout lay_out(const PreparedFrame& frame) const;
-  // Both return the inverse cutoff of each lane.
-  std::vector<float> pack_radial(const PreparedFrame& frame, PackedFrame& packed) const;
-  std::vector<float> pack_angular(const PreparedFrame& frame, Layout& layout,
+  // These return the inverse cutoff of each lane.
+  std::vector<float> pack_radial(const PreparedFrame& frame, const Layout& layout,
+                                 PackedFrame& packed) const;
+  std::vector<float> pack_angular(const PreparedFrame& frame, const Layout& layout,
                                   PackedFrame& packed) const;
-  std::size_t moment_floats() const;
+  std::vector<float> pack_neighbours(const PreparedFrame& frame, const Layout& layout,
+                                     PackedFrame& packed) const;
 
   Shape shape_;
   std::vector<PairCutoffs> inverse_cutoffs_;
-  int fewest_moment_pairs_;
+  Purpose purpose_;
   const Kernels& kernels_;
 };
 

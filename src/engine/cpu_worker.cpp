@@ -31,7 +31,8 @@ void Worker::prepare_gradient() {
 
 void Worker::allocate_state(const PackedFrame& frame) {
   const std::size_t atoms = frame.atoms();
-  const std::size_t sums = atoms * shape_.angular.width() * shape_.harmonics();
+  const std::size_t sums = atoms * sum_floats(shape_);
+  const std::size_t segment = segment_floats(shape_);
   const std::size_t radial_width = padded(shape_.radial.basis);
   const std::pair<float**, std::size_t> arrays[] = {
       {&state_.inputs, atoms * shape_.descriptor_width()},
@@ -39,8 +40,7 @@ void Worker::allocate_state(const PackedFrame& frame) {
       {&state_.of_inputs, atoms * shape_.descriptor_width()},
       {&state_.sums, sums},
       {&state_.of_sums, sums},
-      {&state_.direct_pairs,
-       std::size_t(frame.direct_blocks) * packs_of(shape_.angular.functions) * direct_pair_floats},
+      {&state_.of_angular, (frame.segments.size() + 1) * segment},
       {&state_.of_radial, (frame.slots() + 1) * radial_width},
       {&state_.of_forces, (frame.slots() + 1) * quad}};
   std::size_t total = 0;
@@ -51,6 +51,7 @@ void Worker::allocate_state(const PackedFrame& frame) {
   for (const auto& [array, count] : arrays) {
     *array = std::exchange(next, next + count);
   }
+  std::fill_n(state_.of_angular + frame.segments.size() * segment, segment, 0.F);
   std::fill_n(state_.of_radial + frame.slots() * radial_width, radial_width, 0.F);
   std::fill_n(state_.of_forces + frame.slots() * quad, quad, 0.F);
 }
@@ -59,8 +60,9 @@ void Worker::start_frame(const PackedFrame& frame) {
   const std::size_t force_floats = (frame.slots() + 1) * quad;
   out_ = {};
   out_.forces = forces_.grow_to(force_floats);
+  out_.totals = totals_.data();
   out_.gradient = gradient_.data();
-  out_.scratch = scratch(scratch_floats(shape_, frame.most_direct_blocks_in_a_group));
+  out_.scratch = scratch(scratch_floats(shape_, frame.types.size(), frame.most_blocks_of_an_atom));
   std::fill_n(out_.forces, force_floats, 0.F);
 }
 
@@ -78,6 +80,7 @@ void Worker::forces_pass(const ModelView& model, PackedFrame& frame, Crew crew) 
   const FrameView view = frame.view();
   kernels_.forward(model, view, share_of(frame.groups.size(), crew), crew[0].state_, out_);
   wait_for(crew);
+  kernels_.angular_forces(shape_, view, share_of(frame.angular.size(), crew), crew[0].state_, out_);
   kernels_.radial_forces(shape_, view, share_of(frame.radial.size(), crew), crew[0].state_, out_);
   wait_for(crew);
 }
@@ -159,15 +162,16 @@ void Worker::gradient_pass(const ModelView& model, PackedFrame& frame, const Fra
       out_.radial_tangents[i] += member.out_.radial_tangents[i];
     }
   }
-  kernels_.backward(model, view, groups, state, slopes, out_.radial_tangents, out_);
+  kernels_.backward(model, view, groups, state, slopes, out_);
   flush_gradient(frame);
 }
 
 void Worker::flush_gradient(const PackedFrame& frame) {
   for (const int t : frame.types) {
-    for_each_touched_range(shape_, t, frame.types, [&](int first, int count) {
-      kernels_.flush(gradient_.data() + first, count, totals_.data() + first);
-    });
+    for (const int u : frame.types) {
+      const int first = shape_.angular_c(t, u);
+      kernels_.flush(gradient_.data() + first, shape_.angular.size(), totals_.data() + first);
+    }
   }
 }
 

@@ -16,7 +16,6 @@ UpdateSettings fixed_update_settings(const Recipe& recipe) {
   settings.momentum_decay = soap ? 0.95F : 0.9F;
   settings.variance_decay = soap ? 0.99F : 0.999F;
   settings.covariance_decay = 0.99F;
-  settings.covariance_interval = 1;
   settings.refresh_interval = 25;
   settings.max_norm = float(recipe.max_gradient_norm);
   settings.max_norm_ratio = 1.5F;

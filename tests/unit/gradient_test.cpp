@@ -64,7 +64,7 @@ void check_gradient(const Architecture& architecture, const LossSettings& settin
                     std::uint64_t seed) {
   Random random{seed};
   const Model model = random_model(architecture, random);
-  // The dense frame takes the CPU's path through moments, and the other its direct path.
+  // A dense frame and a sparse one.
   std::vector<Frame> frames{random_frame(architecture, 3, 11, random),
                             random_frame(architecture, 3, 40, random)};
   frames[0].weight = 0.7F;

@@ -13,7 +13,7 @@ struct Bench {
   std::unique_ptr<Engine> engine;
   Step step{{0},
             {{1, INFINITY}, {0.1F, INFINITY}, {0.1F, INFINITY}, 1},
-            {0.01F, 0.1F, 0.9F, 0.99F, 0.99F, 1, 4, INFINITY, INFINITY},
+            {0.01F, 0.1F, 0.9F, 0.99F, 0.99F, 4, INFINITY, INFINITY},
             0.1F};
 
   // Frame 0 holds the first two of three types, and frame 1 holds all.
