@@ -18,12 +18,12 @@ class AngularPairs {
     for (int b = 0; b < frame.angular_blocks; ++b) {
       const AngularBlock& block = frame.angular[b];
       const BasisTable functions(seed_of(block.seed), basis);
-      Pack y[width * lanes] = {};
+      Columns y;
       Pack rows[lanes * width];
       Harmonics<L, Pack>(geometry_of(block).unit).for_each([&](int m, Pack value) {
-        y[m] = value;
+        y.of[m] = value;
       });
-      to_rows<width>(y, rows, width);
+      to_rows<width>(y.of, rows, width);
       for (int p = 0; p < lanes; ++p) {
         Pack* const own = segment_of(frame.angular_moments, block.own_segment[p], basis);
         Pack* const other = segment_of(frame.angular_moments, block.other_segment[p], basis);
@@ -101,6 +101,15 @@ class AngularPairs {
     std::ptrdiff_t blocks;
   };
 
+  // The harmonics of a block, as [harmonic][pair].
+  struct Columns {
+    Pack of[width * lanes];
+
+    NEP_HD Columns() {
+      static_for<harmonics, width * lanes>([&](int m) { of[m] = Pack{}; });
+    }
+  };
+
   struct Parities {
     alignas(Pack) float sign[width * lanes];
   };
@@ -165,14 +174,14 @@ class AngularPairs {
       terms.basis[2 * k * terms.blocks] = df * stretch;
       terms.basis[(2 * k + 1) * terms.blocks] = f;
     });
-    Pack y[width * lanes] = {};
-    Pack y_tangent[width * lanes] = {};
+    Columns y;
+    Columns y_tangent;
     Harmonics<L, Dual<Pack>>(turning_unit(pair, change)).for_each([&](int m, Dual<Pack> value) {
-      y[m] = value.value;
-      y_tangent[m] = value.tangent;
+      y.of[m] = value.value;
+      y_tangent.of[m] = value.tangent;
     });
-    to_rows<width>(y, terms.harmonics, 2 * width);
-    to_rows<width>(y_tangent, terms.harmonics + width, 2 * width);
+    to_rows<width>(y.of, terms.harmonics, 2 * width);
+    to_rows<width>(y_tangent.of, terms.harmonics + width, 2 * width);
   }
 };
 

@@ -82,9 +82,12 @@ class AngularSums {
     const std::ptrdiff_t c_step = n_packs_ * lanes;
     for_each_tile<width>(functions_, [&](auto& tile, int n, int first) {
       const Pack* row = moments + first;
+      // About the next atom's, of which the tiles of a strip fetch different cache lines.
+      const std::ptrdiff_t ahead = 3 * basis_ * width + (n == 0 ? 0 : 2);
       for (int i = segments.first; i < segments.end; ++i) {
         const float* c = c_of(i) + n;
         for (int k = 0; k < basis_; ++k, c += c_step, row += width) {
+          prefetch(row + ahead, 1);
           tile.add(c, 1, row);
         }
       }

@@ -222,7 +222,10 @@ class Benchmark:
     def predict(self, frames: Path) -> programs.Finished:
         device = ("--device", "cuda") if self.on_gpu else ONE_CORE
         model, folder = self.work / "ours/nep.txt", self.work / "prediction"
-        runs = [programs.run("nep_predict", model, frames, "-o", folder, *device) for _ in range(7)]
+        runs = []
+        for _ in range(7):
+            shutil.rmtree(folder, ignore_errors=True)
+            runs.append(programs.run("nep_predict", model, frames, "-o", folder, *device))
         return min(runs, key=lambda run: run.seconds)
 
     def prediction(self) -> None:
