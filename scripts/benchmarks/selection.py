@@ -32,23 +32,27 @@ def grades_in(folder: Path) -> list[float]:
 
 
 def beside_torchnep(dataset: datasets.Dataset, work: Path) -> list[object]:
-    """The pool is the test set. MaxVol has many solutions, so TorchNEP runs with two seeds."""
+    """The pool is the test set. MaxVol has many solutions, so TorchNEP runs with two seeds.
+
+    Both programs get the faster of two times.
+    """
     programs.train(work / "model", dataset.default_model, dataset.train)
     model = work / "model/nep.txt"
 
-    def torchnep_grades(seed: int) -> list[float]:
+    def torchnep_run(seed: int) -> tuple[float, list[float]]:
         quiet = {"device": "cpu", "verbose": False}
+        start = time.process_time()
         active = extrapolation.build_active_set(
             str(model), str(dataset.train), str(work / "set.pt"), seed=seed, **quiet
         )
-        return list(
-            extrapolation.compute_gamma(str(model), active, str(dataset.test), **quiet)["grade"]
-        )
+        graded = extrapolation.compute_gamma(str(model), active, str(dataset.test), **quiet)
+        return time.process_time() - start, list(graded["grade"])
 
-    start = time.process_time()
-    theirs = torchnep_grades(0)
-    their_seconds = time.process_time() - start
-    seconds = select(model, dataset.train, dataset.test, work / "selection", "--count", "0")
+    runs = [torchnep_run(seed) for seed in (0, 1)]
+    their_seconds, theirs = min(runs)[0], runs[0][1]
+    seconds = min(
+        select(model, dataset.train, dataset.test, work / "selection", "--count", "0") for _ in runs
+    )
     ours = grades_in(work / "selection")
     select(model, dataset.train, dataset.train, work / "selection", "--count", "0")
     outside = np.maximum(ours, theirs) > 1.01
@@ -59,7 +63,7 @@ def beside_torchnep(dataset: datasets.Dataset, work: Path) -> list[object]:
         their_seconds / seconds,
         f"{max(grades_in(work / 'selection')):.3f}",
         float(spearmanr(ours, theirs)[0]),
-        float(spearmanr(torchnep_grades(1), theirs)[0]),
+        float(spearmanr(runs[1][1], theirs)[0]),
         float(spearmanr(np.array(ours)[outside], np.array(theirs)[outside])[0]),
     ]
 
