@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "kernels/cpu/kernels.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/slow_model.hpp"
 #include "tests/unit/support.hpp"
@@ -61,12 +62,12 @@ Outcome run_step(const Backend& backend, const Model& model,
 }
 
 void check_gradient(const Architecture& architecture, const LossSettings& settings,
-                    std::uint64_t seed) {
+                    std::uint64_t seed, int sparse_atoms = 3) {
   Random random{seed};
   const Model model = random_model(architecture, random);
   // A dense frame and a sparse one.
   std::vector<Frame> frames{random_frame(architecture, 3, 11, random),
-                            random_frame(architecture, 3, 40, random)};
+                            random_frame(architecture, sparse_atoms, 40, random)};
   frames[0].weight = 0.7F;
   frames[0].energy_weight = 2;
   frames[1].has_virial = false;
@@ -88,7 +89,7 @@ void check_gradient(const Architecture& architecture, const LossSettings& settin
   }
 
   for (const auto& [kind, indices] : kinds_of_parameter(model.network.shape)) {
-    constexpr double step = 2e-5;
+    const double step = 2e-5 * sparse_atoms / 3;  // the slow loss's rounding grows with the atoms
     std::vector<double> direction = nowhere;
     for (const int i : indices) {
       direction[i] = random.uniform(-1, 1);
@@ -131,6 +132,12 @@ TEST_CASE("the gradient matches finite differences for each l_max and any size",
   check_gradient(small_architecture({7, 7}, {7, 7}, 4, 1, 30), all_terms, 21);
   check_gradient(small_architecture({20, 17}, {18, 9}, 2, 2, 41), all_terms, 22);
   check_gradient(small_architecture({9, 9}, {9, 17}, 3, 0, 8), all_terms, 23);
+}
+
+TEST_CASE("the gradient matches finite differences where a type fills several groups",
+          "[backend]") {
+  check_gradient(small_architecture({3, 4}, {3, 4}, 2, 0, 20), all_terms, 24,
+                 2 * cpu::max_group_atoms + 7);
 }
 
 TEST_CASE("the gradient matches finite differences for each term of the loss", "[backend]") {
