@@ -9,7 +9,7 @@
 namespace nep {
 namespace {
 
-constexpr std::size_t read_bytes = std::size_t(1) << 18;
+constexpr std::size_t bytes_at_a_time = std::size_t(1) << 18;
 
 }  // namespace
 
@@ -38,8 +38,8 @@ bool LineReader::refill() {
   buffer_offset_ += std::int64_t(begin_);
   end_ -= begin_;
   begin_ = 0;
-  buffer_.resize(std::max(buffer_.size(), end_ + read_bytes));
-  const int count = gzread(file_.get(), buffer_.data() + end_, read_bytes);
+  buffer_.resize(std::max(buffer_.size(), end_ + bytes_at_a_time));
+  const int count = gzread(file_.get(), buffer_.data() + end_, bytes_at_a_time);
   if (count <= 0) {
     int status = Z_OK;
     gzerror(file_.get(), &status);
