@@ -46,11 +46,14 @@ NEP_HD Pack in_register(Pack pack) {
 }
 
 NEP_HD void add_in_double(Pack pack, double* totals) {
-  using Doubles = double __attribute__((vector_size(4 * sizeof(double)), aligned(alignof(double))));
-  const Doubles halves[2] = {{pack[0], pack[1], pack[2], pack[3]},
-                             {pack[4], pack[5], pack[6], pack[7]}};
-  reinterpret_cast<Doubles*>(totals)[0] += halves[0];
-  reinterpret_cast<Doubles*>(totals)[1] += halves[1];
+  using Doubles = double __attribute__((vector_size(4 * sizeof(double))));
+  static_for<0, 2>([&](int half) {
+    const int i = 4 * half;
+    Doubles sums;
+    std::memcpy(&sums, totals + i, sizeof sums);
+    sums += Doubles{pack[i], pack[i + 1], pack[i + 2], pack[i + 3]};
+    std::memcpy(totals + i, &sums, sizeof sums);
+  });
 }
 
 // A step reads each frame from main memory, in streams too short for the hardware to follow.

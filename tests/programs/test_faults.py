@@ -76,6 +76,7 @@ class Resuming(ProgramTest):
             LONG,
             status=1,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)),
+            env={"TMPDIR": "/nonexistent"},  # or ThreadSanitizer's own file would meet the limit
         )
         self.assert_one_error(output, "cannot write the file")
         self.assertEqual(self.read("output/checkpoint.bin"), before)
