@@ -56,7 +56,7 @@ struct NeighbourBlock : PairBlock {
 };
 
 struct FrameView {
-  int atoms, types;
+  int types;
   const int* type;  // [local type]
   const AtomGroup* groups;
   RadialBlock* radial;
@@ -119,7 +119,7 @@ struct Kernels {
                           const FrameSlopes&, Accumulators&);
   void (*backward)(const ModelView&, const FrameView&, Range, const FrameState&, const FrameSlopes&,
                    Accumulators&);
-  // totals += values, and values = 0.
+  // totals += values, and values = 0, for whole packs.
   void (*flush)(float* values, int count, double* totals);
   // values = totals, and totals = 0. Returns the sum of their squares.
   double (*drain)(double* totals, int count, float* values);

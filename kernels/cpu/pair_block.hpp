@@ -41,11 +41,12 @@ struct BasisTable {
   }
 };
 
+inline constexpr int blocks_ahead = 8;  // how far a pass over the pairs prefetches
+
 // Adds the forces and the virial of unordered pairs, whose pulls come from pulls_of(block).
 template <class Block, class Pulls>
 NEP_KERNEL void add_pulls(const Block* all, Range blocks, Accumulators& out, Pulls pulls_of) {
   constexpr int blocks_in_a_float_sum = 64;
-  constexpr int blocks_ahead = 8;
   Quad* const forces = quads(out.forces);
   for (int first = blocks.first; first < blocks.end; first += blocks_in_a_float_sum) {
     Pack virial[virial_size] = {};

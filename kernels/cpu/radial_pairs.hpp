@@ -36,7 +36,6 @@ NEP_KERNEL inline void build_radial_moments(const Shape& shape, const FrameView&
 template <std::ptrdiff_t Width>
 void radial_forces(const FrameView& frame, Range blocks, const FrameState& state,
                    Accumulators& out) {
-  constexpr int blocks_ahead = 8;
   const Pack* const of_radial = packs(state.of_radial);
   const Pack* const all_slopes = packs(frame.radial_slopes);
   add_pulls(frame.radial, blocks, out, [=, all = frame.radial](const RadialBlock& block) {

@@ -87,9 +87,9 @@ void backward(const ModelView& model, const FrameView& frame, Range groups, cons
 }
 
 void flush(float* __restrict__ values, int count, double* __restrict__ totals) {
-  for (int i = 0; i < count; ++i) {
-    totals[i] += values[i];
-    values[i] = 0;
+  for (int i = 0; i < count; i += lanes) {
+    add_in_double(*packs(values + i), totals + i);
+    *packs(values + i) = Pack{};
   }
 }
 

@@ -42,22 +42,10 @@ void set_lane(PairBlock& block, int lane, const Vec3<float>& d, int other_slot) 
 }  // namespace
 
 FrameView PackedFrame::view() {
-  return {atoms(),
-          int(types.size()),
-          types.data(),
-          groups.data(),
-          radial.data(),
-          angular.data(),
-          neighbours.data(),
-          int(radial.size()),
-          int(angular.size()),
-          int(neighbours.size()),
-          first_block.data(),
-          first_segment.data(),
-          segments.data(),
-          radial_slopes.data(),
-          radial_moments.data(),
-          angular_moments.data()};
+  return {int(types.size()),      types.data(),          groups.data(),         radial.data(),
+          angular.data(),         neighbours.data(),     int(radial.size()),    int(angular.size()),
+          int(neighbours.size()), first_block.data(),    first_segment.data(),  segments.data(),
+          radial_slopes.data(),   radial_moments.data(), angular_moments.data()};
 }
 
 struct FramePacker::Layout {
