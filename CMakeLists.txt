@@ -53,6 +53,9 @@ if(NEP_WARNINGS_AS_ERRORS)
     $<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>
     $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-local-memory-usage>)
 endif()
+if(NEP_TESTS OR NEP_SANITIZE)
+  target_compile_definitions(nep_options INTERFACE NEP_CHECK_PRECONDITIONS)
+endif()
 if(NEP_SANITIZE)
   target_compile_options(nep_options INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${NEP_SANITIZE};-fno-sanitize-recover=all;-g1>")

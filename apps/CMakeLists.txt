@@ -5,20 +5,21 @@ if(NOT NEP_COMMIT)
 endif()
 configure_file(version.hpp.in ${PROJECT_BINARY_DIR}/generated/apps/version.hpp)
 
-add_library(nep_command_line STATIC command_line.cpp)
+file(GLOB parsers CONFIGURE_DEPENDS *_arguments.cpp)
+add_library(nep_command_line STATIC command_line.cpp program.cpp ${parsers})
+target_compile_options(nep_command_line PRIVATE -O1)  # it runs once
 target_include_directories(nep_command_line PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(nep_command_line PUBLIC nep_core CLI11::CLI11)
+target_link_libraries(nep_command_line PUBLIC output_layer PRIVATE CLI11::CLI11)
 
 set(NEP_PROGRAMS nep_train nep_predict nep_select)
 set(NEP_PROGRAMS ${NEP_PROGRAMS} PARENT_SCOPE)
 foreach(program ${NEP_PROGRAMS})
   # The tests link the same main() to the CUDA stand-in.
   add_library(${program}_main OBJECT ${program}.cpp)
-  target_link_libraries(${program}_main PUBLIC nep_command_line)
+  target_link_libraries(${program}_main PUBLIC nep_command_line commands_layer)
   add_executable(${program})
   target_link_libraries(${program} PRIVATE ${program}_main nep_gpu)
 endforeach()
-target_link_libraries(nep_select_main PUBLIC nep_selection)
 target_link_libraries(nep_select PRIVATE nep_gpu_products)
 
 # Installed programs keep finding a site's MPI and NCCL, and the prefix itself can be moved.

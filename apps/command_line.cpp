@@ -1,18 +1,11 @@
 #include "apps/command_line.hpp"
 
-#include <malloc.h>
-
-#include <csignal>
-
 #include "apps/version.hpp"
-#include "src/base/log.hpp"
-#include "src/engine/cpu_engine.hpp"
-#include "src/engine/cuda_backend.hpp"
+#include "kernels/cpu/dispatch.hpp"
+#include "src/parallel/nccl_all_reduce.hpp"
 
 namespace nep {
 namespace {
-
-constexpr int usage_status = 2;
 
 std::string version_text(const std::string& program) {
   std::string instruction_sets;
@@ -20,7 +13,7 @@ std::string version_text(const std::string& program) {
     instruction_sets.append(instruction_sets.empty() ? "" : ", ").append(set.name);
   }
   return fmt::format("{} {} (commit {})\nCPU back end: {}\nGPU back end: {}\n{}\n{}", program,
-                     version, commit, instruction_sets, cuda::library_versions(),
+                     version, commit, instruction_sets, gpu_library_versions(),
                      World::library_version(), library_versions);
 }
 
@@ -56,42 +49,17 @@ void add_xyz_options(CLI::App& app, XyzOptions& options) {
       ->group(group);
 }
 
-int run_program(CLI::App& app, int argc, char** argv, const std::function<int(const World&)>& body,
-                const std::string& more_libraries) {
+Parsed parse(CLI::App& app, int argc, char** argv, const std::string& more_libraries) {
   app.set_version_flag("--version", [&] { return version_text(app.get_name()) + more_libraries; });
-  std::string usage_error;
+  Parsed parsed{app.get_name(), {}, {}};
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& answered) {
-    return app.exit(answered);
+    parsed.answered = app.exit(answered);
   } catch (const CLI::ParseError& error) {
-    usage_error = error.what();
+    parsed.usage_error = error.what();
   }
-  std::signal(SIGXFSZ, SIG_IGN);  // a file past the size limit then fails like one on a full disk
-
-  // Frames come and go by the thousand; this keeps their memory from going back to the system.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-
-  const World world;
-  if (world.is_root()) {
-    log::start();
-  }
-  if (!usage_error.empty()) {
-    log::write(log::Level::error, usage_error + ". --help lists the options.");
-    return usage_status;
-  }
-  try {
-    check_launch(world, app.get_name());
-    return body(world);
-  } catch (const AgreedError& error) {
-    log::write(log::Level::error, error.what());
-    return EXIT_FAILURE;
-  } catch (const std::bad_alloc&) {
-    world.abort("out of memory");
-  } catch (const std::exception& error) {
-    world.abort(error.what());
-  }
+  return parsed;
 }
 
 }  // namespace nep

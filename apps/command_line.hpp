@@ -1,13 +1,13 @@
-// What the programs' command lines and their main() have in common.
+// What the programs' command lines have in common.
 #pragma once
 
 #include <CLI/CLI.hpp>
 
-#include <functional>
 #include <map>
 
+#include "apps/program.hpp"
 #include "src/data/xyz_options.hpp"
-#include "src/engine/device.hpp"
+#include "src/parallel/device.hpp"
 
 namespace nep {
 
@@ -24,9 +24,6 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
 void add_device_options(CLI::App& app, DeviceOptions& options);
 void add_xyz_options(CLI::App& app, XyzOptions& options);
 
-// Parses the arguments, starts MPI and the log, and turns errors into one message and a status.
-// --help and --version are answered without MPI.
-int run_program(CLI::App& app, int argc, char** argv, const std::function<int(const World&)>& body,
-                const std::string& more_libraries = "");
+Parsed parse(CLI::App& app, int argc, char** argv, const std::string& more_libraries = "");
 
 }  // namespace nep

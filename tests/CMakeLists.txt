@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_library(nep_unit_objects OBJECT ${unit_sources})
-target_link_libraries(nep_unit_objects PUBLIC nep_core Catch2::Catch2)
+target_link_libraries(nep_unit_objects PUBLIC output_layer Catch2::Catch2)
 target_compile_definitions(nep_unit_objects PRIVATE NEP_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_compile_options(nep_unit_objects PRIVATE -O1)
 
@@ -36,4 +36,4 @@ endforeach()
 
 # scripts/fuzz links this with libFuzzer. It is compiled here so that it stays in step.
 add_library(nep_fuzz_entry OBJECT fuzz/readers.cpp)
-target_link_libraries(nep_fuzz_entry PRIVATE nep_core ZLIB::ZLIB)
+target_link_libraries(nep_fuzz_entry PRIVATE output_layer ZLIB::ZLIB)

@@ -50,7 +50,7 @@ class AngularPairs {
   static void forces(int basis, const FrameView& frame, Range blocks, const FrameState& state,
                      Accumulators& out) {
     add_pulls(frame.angular, blocks, out,
-              [&](const AngularBlock& block) { return pulls_of(block, basis, state.of_angular); });
+              [&](const AngularBlock& block) { return pulls_of(block, basis, state.dU_dA); });
   }
 
   // Finds the tangents of an atom's moments, at the start of `scratch`.
@@ -63,11 +63,11 @@ class AngularPairs {
     const std::ptrdiff_t size = basis * width;
     constexpr std::ptrdiff_t block_size = 2 * width * lanes;
     const Terms terms{scratch + count * size, scratch + count * size + blocks * block_size, blocks};
-    const Quad* const of_forces = quads(state.of_forces);
+    const Quad* const dL_dF = quads(state.dL_dF);
     for (std::ptrdiff_t b = 0; b < blocks; ++b) {
       const NeighbourBlock* const block = frame.neighbours + frame.first_block[atom] + b;
       prefetch(block + 4, sizeof *block);
-      turn(*block, basis, of_forces[std::ptrdiff_t(atom) * frame.types], of_forces, slopes,
+      turn(*block, basis, dL_dF[std::ptrdiff_t(atom) * frame.types], dL_dF, slopes,
            {terms.harmonics + b * block_size, terms.basis + b, blocks});
     }
     const std::ptrdiff_t half_step = blocks * lanes;
@@ -127,13 +127,13 @@ class AngularPairs {
   NEP_HD static Pack parity(int pack) { return packs(parities.sign)[pack]; }
 
   // A pair's energy is the sum of (dU/dA of both its ends) * f_k * Y_m.
-  NEP_KERNEL static Vec3<Pack> pulls_of(const AngularBlock& block, int basis, float* of_moments) {
+  NEP_KERNEL static Vec3<Pack> pulls_of(const AngularBlock& block, int basis, float* dU_dM) {
     const BasisTable functions(seed_of(block.seed), basis);
     Pack values[lanes * width];  // the factors of Y_m, as [pair][pack of harmonics]
     Pack slopes[lanes * width];  // and their slopes along r
     for (int p = 0; p < lanes; ++p) {
-      const Pack* const own = segment_of(of_moments, block.own_segment[p], basis);
-      const Pack* const other = segment_of(of_moments, block.other_segment[p], basis);
+      const Pack* const own = segment_of(dU_dM, block.own_segment[p], basis);
+      const Pack* const other = segment_of(dU_dM, block.other_segment[p], basis);
       in_chunks<width, 4>([&](int first, auto size) {
         Pack value[size] = {};
         Pack slope[size] = {};
@@ -153,22 +153,21 @@ class AngularPairs {
     }
     const PairGeometry<Pack> pair = geometry_of(block);
     const Harmonics<L, Pack> y(pair.unit);
-    Pack of_y[width * lanes];
+    Pack dU_dY[width * lanes];
     Pack along[4] = {};
-    from_rows<width>(slopes, of_y);
-    y.for_each([&](int m, Pack value) { along[m % 4] += of_y[m] * value; });
-    from_rows<width>(values, of_y);
-    return pair_pull(pair, (along[0] + along[1]) + (along[2] + along[3]), y.gradient(of_y));
+    from_rows<width>(slopes, dU_dY);
+    y.for_each([&](int m, Pack value) { along[m % 4] += dU_dY[m] * value; });
+    from_rows<width>(values, dU_dY);
+    return pair_pull(pair, (along[0] + along[1]) + (along[2] + along[3]), y.gradient(dU_dY));
   }
 
   // Fills the terms of one block of neighbours. `own` is the centre's dL/dF.
-  NEP_KERNEL static void turn(const NeighbourBlock& block, int basis, Quad own,
-                              const Quad* of_forces, const FrameSlopes& slopes, const Terms terms) {
+  NEP_KERNEL static void turn(const NeighbourBlock& block, int basis, Quad own, const Quad* dL_dF,
+                              const FrameSlopes& slopes, const Terms terms) {
     const PairGeometry<Pack> pair = geometry_of(block);
-    const Vec3<Pack> change =
-        pair_tangent(pair.unit * pair.length,
-                     gather_vectors([&](int p) { return own - of_forces[block.other_slot[p]]; }),
-                     slopes.of_virial);
+    const Vec3<Pack> change = pair_tangent(
+        pair.unit * pair.length,
+        gather_vectors([&](int p) { return own - dL_dF[block.other_slot[p]]; }), slopes.dL_dW);
     const Pack stretch = dot(pair.unit, change);
     radial_basis(seed_of(block.seed), basis, [&](int k, Pack f, Pack df) {
       terms.basis[2 * k * terms.blocks] = df * stretch;

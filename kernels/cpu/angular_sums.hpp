@@ -31,10 +31,10 @@ class AngularSums {
   }
 
   // Finds dU/dA from dU/ds.
-  NEP_KERNEL void pull_back(int atom, const Pack* of_sums) const {
+  NEP_KERNEL void pull_back(int atom, const Pack* dU_ds) const {
     Pack rows[most_packs];  // [n][pack of harmonics]
     for (int n = 0; n < n_packs_; ++n) {
-      to_rows<width>(of_sums + n * packs_of_sums, rows + n * packs_of_sums, width);
+      to_rows<width>(dU_ds + n * packs_of_sums, rows + n * packs_of_sums, width);
     }
     const Range segments = segments_of(atom);
     const std::ptrdiff_t c_step = n_packs_ * lanes;
@@ -46,25 +46,25 @@ class AngularSums {
         for (std::ptrdiff_t n = 0; n < functions; ++n) {
           tile.add(c + n, c_step, rows + n * width + first);
         }
-        tile.store(Pairs::segment_of(state_.of_angular, i, basis_) + k * width + first, width);
+        tile.store(Pairs::segment_of(state_.dU_dA, i, basis_) + k * width + first, width);
       }
     });
   }
 
   // Finds the tangent of s, and adds the part of c's gradient that needs only dU/ds.
-  void tangent(int atom, const Pack* of_sums, const FrameSlopes& slopes, Pack* tangents,
+  void tangent(int atom, const Pack* dU_ds, const FrameSlopes& slopes, Pack* tangents,
                Pack* scratch, float* c_gradient) const {
     const Range segments = segments_of(atom);
     Pairs::tangents(basis_, frame_, atom, state_, slopes, scratch);
     apply_c(segments, scratch, tangents);
-    add_c_gradient(segments, scratch, of_sums, c_gradient);
+    add_c_gradient(segments, scratch, dU_ds, c_gradient);
   }
 
   // Adds the rest of c's gradient, from dL/ds.
-  void finish_gradient(int atom, const Pack* loss_of_sums, float* c_gradient) const {
+  void finish_gradient(int atom, const Pack* dL_ds, float* c_gradient) const {
     const Range segments = segments_of(atom);
     add_c_gradient(segments, Pairs::segment_of(frame_.angular_moments, segments.first, basis_),
-                   loss_of_sums, c_gradient);
+                   dL_ds, c_gradient);
   }
 
  private:
@@ -98,7 +98,7 @@ class AngularSums {
     }
   }
 
-  NEP_KERNEL void add_c_gradient(Range segments, const Pack* moments, const Pack* of_sums,
+  NEP_KERNEL void add_c_gradient(Range segments, const Pack* moments, const Pack* dU_ds,
                                  float* gradient) const {
     in_chunks<12>(basis_, [&](int k, auto height) {
       for (int i = segments.first; i < segments.end; ++i) {
@@ -107,7 +107,7 @@ class AngularSums {
           Tile<height, 1> tile;
 #pragma GCC unroll 4
           for (int m = 0; m < Pairs::harmonics; ++m) {
-            tile.add(left + m, width * lanes, of_sums + n * packs_of_sums + m);
+            tile.add(left + m, width * lanes, dU_ds + n * packs_of_sums + m);
           }
           tile.add_to(packs(gradient + frame_.segments[i].type * c_size_) + k * n_packs_ + n,
                       n_packs_);

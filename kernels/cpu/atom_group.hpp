@@ -17,12 +17,12 @@ class GroupPass {
         angular_(model, frame, state, group.type),
         network_(model, frame, state, group),
         sums_(rows_of(group, state.sums, sum_floats(shape_))),
-        of_sums_(rows_of(group, state.of_sums, sum_floats(shape_))) {}
+        dU_ds_(rows_of(group, state.dU_ds, sum_floats(shape_))) {}
 
   // Energy, dU/dR and dU/dA.
   void forward(Accumulators& out) const {
     const auto sums = [value = packs(sums_.data)](std::ptrdiff_t i) { return value[i]; };
-    const auto slopes = [value = network_.of_inputs().data](std::ptrdiff_t d) {
+    const auto slopes = [value = network_.dU_dq().data](std::ptrdiff_t d) {
       return load_unaligned(value + d);
     };
 
@@ -32,9 +32,9 @@ class GroupPass {
     }
     angular_descriptors(sums, network_.inputs());
     out.energy += network_.forward({out.scratch});
-    through_invariants(sums, slopes, packs(of_sums_.data));
+    through_invariants(sums, slopes, packs(dU_ds_.data));
     for (int a = 0; a < group_.count; ++a) {
-      angular_.pull_back(group_.first + a, packs(of_sums_[a]));
+      angular_.pull_back(group_.first + a, packs(dU_ds_[a]));
     }
   }
 
@@ -42,30 +42,28 @@ class GroupPass {
   void backward(const FrameSlopes& frame_slopes, Accumulators& out) const {
     GroupScratch scratch{out.scratch};
     const Rows input_tangents = scratch.take(shape_.descriptor_width());
-    const Rows loss_of_inputs = scratch.take(shape_.descriptor_width());
+    const Rows dL_dq = scratch.take(shape_.descriptor_width());
     const Rows sum_tangents = scratch.take(sums_.step);
     float* const c_gradient = out.gradient + shape_.angular_c(group_.type, 0);
     const auto sums = [value = packs(sums_.data),
                        tangent = packs(sum_tangents.data)](std::ptrdiff_t i) {
       return Dual<Pack>{value[i], tangent[i]};
     };
-    const auto slopes = [value = network_.of_inputs().data,
-                         tangent = loss_of_inputs.data](std::ptrdiff_t d) {
+    const auto slopes = [value = network_.dU_dq().data, tangent = dL_dq.data](std::ptrdiff_t d) {
       return Dual<Pack>{load_unaligned(value + d), load_unaligned(tangent + d)};
     };
 
     network_.radial_descriptors(out.radial_tangents, input_tangents);
     for (int a = 0; a < group_.count; ++a) {
-      angular_.tangent(group_.first + a, packs(of_sums_[a]), frame_slopes, packs(sum_tangents[a]),
+      angular_.tangent(group_.first + a, packs(dU_ds_[a]), frame_slopes, packs(sum_tangents[a]),
                        packs(scratch.next), c_gradient);
     }
     angular_descriptors(sums, input_tangents);
-    network_.backward(frame_slopes.of_energy, input_tangents, out.radial_tangents, loss_of_inputs,
-                      scratch, out);
-    const Rows& loss_of_sums = of_sums_;  // which have done their part
-    through_invariants(sums, slopes, packs(loss_of_sums.data));
+    network_.backward(frame_slopes.dL_dE, input_tangents, out.radial_tangents, dL_dq, scratch, out);
+    const Rows& dL_ds = dU_ds_;  // which have done their part
+    through_invariants(sums, slopes, packs(dL_ds.data));
     for (int a = 0; a < group_.count; ++a) {
-      angular_.finish_gradient(group_.first + a, packs(loss_of_sums[a]), c_gradient);
+      angular_.finish_gradient(group_.first + a, packs(dL_ds[a]), c_gradient);
     }
   }
 
@@ -121,7 +119,7 @@ class GroupPass {
   const AtomGroup group_;
   const AngularSums<L> angular_;
   const GroupNetwork network_;
-  const Rows sums_, of_sums_;  // this group's part of the state
+  const Rows sums_, dU_ds_;  // this group's part of the state
 };
 
 }  // namespace nep::cpu::NEP_ISA

@@ -34,11 +34,11 @@ class GroupNetwork {
         group_(group),
         inputs_(rows_of(group, state.inputs, shape_.descriptor_width())),
         hidden_(rows_of(group, state.hidden, shape_.neuron_width())),
-        of_inputs_(rows_of(group, state.of_inputs, shape_.descriptor_width())),
-        of_radial_(slots_of(state.of_radial)) {}
+        dU_dq_(rows_of(group, state.dU_dq, shape_.descriptor_width())),
+        dU_dR_(slots_of(state.dU_dR)) {}
 
   const Rows& inputs() const { return inputs_; }
-  const Rows& of_inputs() const { return of_inputs_; }
+  const Rows& dU_dq() const { return dU_dq_; }
 
   // `moments` is R or its tangent.
   NEP_KERNEL void radial_descriptors(float* moments, const Rows out) const {
@@ -59,34 +59,33 @@ class GroupNetwork {
 
   // From the descriptors in inputs(), finds dU/dq and dU/dR. Returns the energy.
   double forward(GroupScratch scratch) const {
-    const Rows of_z = scratch.take(shape_.neuron_width());
+    const Rows dU_dz = scratch.take(shape_.neuron_width());
     normalize<true>(inputs_);
     multiply(inputs_.by_rows(), weights(), hidden_,
              {group_.count, shape_.descriptors + 1, h_packs()});
-    const double energy = activate(of_z);
-    through_transposed_weights(of_z, of_inputs_);
+    const double energy = activate(dU_dz);
+    through_transposed_weights(dU_dz, dU_dq_);
     through_radial_c();
     return energy;
   }
 
   // From the tangents of the descriptors, finds dL/dq and the gradient of all but the angular c.
-  void backward(float of_energy, const Rows& tangents, float* radial_tangents,
-                const Rows& loss_of_inputs, GroupScratch scratch, Accumulators& out) const {
-    const Rows loss_of_z = scratch.take(shape_.neuron_width());
-    const Rows of_z = scratch.take(shape_.neuron_width());
+  void backward(float dL_dE, const Rows& tangents, float* radial_tangents, const Rows& dL_dq,
+                GroupScratch scratch, Accumulators& out) const {
+    const Rows dL_dz = scratch.take(shape_.neuron_width());
+    const Rows dU_dz = scratch.take(shape_.neuron_width());
     normalize<false>(tangents);
-    multiply(tangents.by_rows(), weights(), loss_of_z,
-             {group_.count, shape_.descriptors, h_packs()});
-    neuron_gradients(of_energy, loss_of_z, of_z, out.totals);
-    through_transposed_weights(loss_of_z, loss_of_inputs);
+    multiply(tangents.by_rows(), weights(), dL_dz, {group_.count, shape_.descriptors, h_packs()});
+    neuron_gradients(dL_dE, dL_dz, dU_dz, out.totals);
+    through_transposed_weights(dL_dz, dL_dq);
 
-    add_gradient({inputs_, loss_of_z}, {tangents, of_z}, shape_.descriptors + 1, shape_.neurons,
+    add_gradient({inputs_, dL_dz}, {tangents, dU_dz}, shape_.descriptors + 1, shape_.neurons,
                  out.totals + shape_.weights(group_.type));
     const Rows moments = slots_of(frame_.radial_moments);
     const Rows moment_tangents = slots_of(radial_tangents);
     for (int u = 0; u < frame_.types; ++u) {
-      add_gradient({moments.from(u * slot_width()), loss_of_inputs},
-                   {moment_tangents.from(u * slot_width()), of_inputs_}, shape_.radial.basis,
+      add_gradient({moments.from(u * slot_width()), dL_dq},
+                   {moment_tangents.from(u * slot_width()), dU_dq_}, shape_.radial.basis,
                    shape_.radial.functions, out.totals + radial_c(u));
     }
   }
@@ -127,27 +126,27 @@ class GroupNetwork {
     }
   }
 
-  void through_transposed_weights(const Rows& of_z, const Rows& of_inputs) const {
+  void through_transposed_weights(const Rows& dU_dz, const Rows& dU_dq) const {
     const int width = padded(shape_.descriptors);
-    multiply(of_z.by_rows(),
-             {model_.transposed + TransposedLayout{shape_}.weights(group_.type), width}, of_inputs,
+    multiply(dU_dz.by_rows(),
+             {model_.transposed + TransposedLayout{shape_}.weights(group_.type), width}, dU_dq,
              {group_.count, shape_.neurons, width / lanes});
-    for (int a = 0; a < group_.count && width < of_inputs.step; ++a) {
-      *packs(of_inputs[a] + width) = Pack{};
+    for (int a = 0; a < group_.count && width < dU_dq.step; ++a) {
+      *packs(dU_dq[a] + width) = Pack{};
     }
   }
 
   void through_radial_c() const {
     for (int u = 0; u < frame_.types; ++u) {
       const int c = TransposedLayout{shape_}.radial_c(group_.type, frame_.type[u]);
-      multiply(of_inputs_.by_rows(), {model_.transposed + c, slot_width()},
-               of_radial_.from(u * slot_width()),
+      multiply(dU_dq_.by_rows(), {model_.transposed + c, slot_width()},
+               dU_dR_.from(u * slot_width()),
                {group_.count, shape_.radial.functions, packs_of(shape_.radial.basis)});
     }
   }
 
   // Replaces z by tanh z. Returns the group's energy.
-  NEP_KERNEL double activate(const Rows of_z) const {
+  NEP_KERNEL double activate(const Rows dU_dz) const {
     const Pack* const w1 = output_weights();
     const Rows hidden = hidden_;
     Pack energy{};
@@ -155,7 +154,7 @@ class GroupNetwork {
       for (int a = 0; a < group_.count; ++a) {
         const Pack h = activation(packs(hidden[a])[j]);
         packs(hidden[a])[j] = h;
-        packs(of_z[a])[j] = neuron_slope(w1[j], h);
+        packs(dU_dz[a])[j] = neuron_slope(w1[j], h);
         energy += w1[j] * h;
       }
     }
@@ -164,22 +163,22 @@ class GroupNetwork {
   }
 
   // Replaces the tangent of z by dL/dz.
-  NEP_KERNEL void neuron_gradients(float of_energy, const Rows z, const Rows of_z,
+  NEP_KERNEL void neuron_gradients(float dL_dE, const Rows z, const Rows dU_dz,
                                    double* totals) const {
     const Pack* const w1 = output_weights();
     const Rows hidden = hidden_;
     for (int j = 0; j < h_packs(); ++j) {
-      Pack of_w1{};
+      Pack dL_dw1{};
       for (int a = 0; a < group_.count; ++a) {
         const Pack h = packs(hidden[a])[j];
-        const NeuronGradient<Pack> neuron = neuron_gradient(w1[j], h, packs(z[a])[j], of_energy);
-        packs(z[a])[j] = neuron.of_z;
-        packs(of_z[a])[j] = neuron_slope(w1[j], h);
-        of_w1 += neuron.of_w1;
+        const NeuronGradient<Pack> neuron = neuron_gradient(w1[j], h, packs(z[a])[j], dL_dE);
+        packs(z[a])[j] = neuron.dL_dz;
+        packs(dU_dz[a])[j] = neuron_slope(w1[j], h);
+        dL_dw1 += neuron.dL_dw1;
       }
-      add_in_double(of_w1, totals + shape_.output_weights(group_.type) + j * lanes);
+      add_in_double(dL_dw1, totals + shape_.output_weights(group_.type) + j * lanes);
     }
-    totals[shape_.energy_offset(group_.type)] += of_energy * float(group_.count);
+    totals[shape_.energy_offset(group_.type)] += dL_dE * float(group_.count);
   }
 
   // The right factors may go on past `columns`.
@@ -201,7 +200,7 @@ class GroupNetwork {
   const Shape shape_;
   const FrameView& frame_;
   const AtomGroup group_;
-  const Rows inputs_, hidden_, of_inputs_, of_radial_;  // this group's part of the state
+  const Rows inputs_, hidden_, dU_dq_, dU_dR_;  // this group's part of the state
 };
 
 }  // namespace nep::cpu::NEP_ISA

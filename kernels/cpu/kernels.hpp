@@ -79,14 +79,14 @@ struct InverseCutoffs {
 
 // What the forward pass of a frame leaves for the later ones. Threads write disjoint parts.
 struct FrameState {
-  float* inputs;      // [atom][descriptor_width]
-  float* hidden;      // [atom][neuron_width]
-  float* of_inputs;   // dU/dq: [atom][descriptor_width]
-  float* sums;        // s: [atom][pack of n][padded harmonic][lane]
-  float* of_sums;     // dU/ds, likewise
-  float* of_angular;  // dU/dA: [segment + 1][k][padded harmonic]
-  float* of_radial;   // dU/dR: [slot + 1][padded k]
-  float* of_forces;   // dL/dF: [slot + 1][4]
+  float* inputs;  // [atom][descriptor_width]
+  float* hidden;  // [atom][neuron_width]
+  float* dU_dq;   // [atom][descriptor_width]
+  float* sums;    // s: [atom][pack of n][padded harmonic][lane]
+  float* dU_ds;   // likewise
+  float* dU_dA;   // [segment + 1][k][padded harmonic]
+  float* dU_dR;   // [slot + 1][padded k]
+  float* dL_dF;   // [slot + 1][4]
 };
 
 // What one thread adds to.
@@ -148,10 +148,10 @@ NEP_HD int sum_floats(const Shape& shape) {
 
 // For a frame with this many types, and at most this many blocks of neighbours for an atom.
 NEP_HD std::size_t scratch_floats(const Shape& shape, std::size_t types, std::size_t blocks) {
-  const int of_atom = 2 * shape.descriptor_width() + 2 * shape.neuron_width() + sum_floats(shape);
-  const int of_neighbour = 2 * (padded(shape.harmonics()) + shape.angular.basis);
-  return std::size_t(max_group_atoms) * of_atom + types * segment_floats(shape) +
-         blocks * lanes * of_neighbour;
+  const int per_atom = 2 * shape.descriptor_width() + 2 * shape.neuron_width() + sum_floats(shape);
+  const int per_neighbour = 2 * (padded(shape.harmonics()) + shape.angular.basis);
+  return std::size_t(max_group_atoms) * per_atom + types * segment_floats(shape) +
+         blocks * lanes * per_neighbour;
 }
 
 namespace baseline {

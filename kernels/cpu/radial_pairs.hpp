@@ -36,15 +36,15 @@ NEP_KERNEL inline void build_radial_moments(const Shape& shape, const FrameView&
 template <std::ptrdiff_t Width>
 void radial_forces(const FrameView& frame, Range blocks, const FrameState& state,
                    Accumulators& out) {
-  const Pack* const of_radial = packs(state.of_radial);
+  const Pack* const dU_dR = packs(state.dU_dR);
   const Pack* const all_slopes = packs(frame.radial_slopes);
   add_pulls(frame.radial, blocks, out, [=, all = frame.radial](const RadialBlock& block) {
     const Pack* const slopes = all_slopes + (&block - all) * lanes * Width;
     prefetch(slopes + blocks_ahead * lanes * Width, lanes * Width * sizeof(Pack));
     Pack terms[lanes] = {};
     static_for<0, lanes>([&](int p) {
-      const Pack* const own = of_radial + block.own_slot[p] * Width;
-      const Pack* const other = of_radial + block.other_slot[p] * Width;
+      const Pack* const own = dU_dR + block.own_slot[p] * Width;
+      const Pack* const other = dU_dR + block.other_slot[p] * Width;
       static_for<0, Width>([&](int k) { terms[p] += (own[k] + other[k]) * slopes[p * Width + k]; });
     });
     return geometry_of(block).unit * sums_of_rows(terms);
@@ -54,16 +54,16 @@ void radial_forces(const FrameView& frame, Range blocks, const FrameState& state
 template <std::ptrdiff_t Width>
 NEP_KERNEL void radial_tangents(const FrameView& frame, Range blocks, const FrameState& state,
                                 const FrameSlopes frame_slopes, Accumulators& out) {
-  const Quad* const of_forces = quads(state.of_forces);
+  const Quad* const dL_dF = quads(state.dL_dF);
   Pack* const tangents = packs(out.radial_tangents);
   for (std::ptrdiff_t b = blocks.first; b < blocks.end; ++b) {
     const RadialBlock& block = frame.radial[b];
     const Pack* const slopes = packs(frame.radial_slopes) + b * lanes * Width;
     const PairGeometry<Pack> pair = geometry_of(block);
     const Vec3<Pack> difference = gather_vectors(
-        [&](int p) { return of_forces[block.own_slot[p]] - of_forces[block.other_slot[p]]; });
+        [&](int p) { return dL_dF[block.own_slot[p]] - dL_dF[block.other_slot[p]]; });
     const Pack stretch =
-        dot(pair.unit, pair_tangent(pair.unit * pair.length, difference, frame_slopes.of_virial));
+        dot(pair.unit, pair_tangent(pair.unit * pair.length, difference, frame_slopes.dL_dW));
     static_for<0, lanes>([&](int p) {
       Pack* const own = tangents + block.own_slot[p] * Width;
       Pack* const other = tangents + block.other_slot[p] * Width;

@@ -27,15 +27,15 @@ class GradientSum {
 
 // A warp's shared memory, as offsets in floats.
 struct BackwardMemory {
-  int sum_tangents, slopes, input_tangents, loss_of_z, loss_of_inputs, moments, stage, size;
+  int sum_tangents, slopes, input_tangents, dL_dz, dL_dq, moments, stage, size;
 
   NEP_HD explicit BackwardMemory(const Shape& shape)
       : sum_tangents(0),
         slopes(sum_tangents + shape.angular.functions * sum_step(shape.harmonics())),
         input_tangents(slopes + shape.angular.functions * sum_step(shape.harmonics())),
-        loss_of_z(input_tangents + shape.descriptors),
-        loss_of_inputs(loss_of_z + shape.neurons),
-        moments(loss_of_inputs + shape.descriptors),
+        dL_dz(input_tangents + shape.descriptors),
+        dL_dq(dL_dz + shape.neurons),
+        moments(dL_dq + shape.descriptors),
         stage(moments + shape.angular.basis * shape.harmonics() + shape.radial.basis),
         size(stage + PairStage::size(shape)) {}
 };
@@ -58,19 +58,19 @@ class BackwardPass {
     tangent_of_descriptors();
     through_network();
 
-    const float* const loss_of_inputs = memory_ + at_.loss_of_inputs;
+    const float* const dL_dq = memory_ + at_.dL_dq;
     each_in_warp(shape_.angular.functions, [&](int n) {
       const auto dual_slope = [&](int row) {
         const int d = shape_.angular_descriptor(row, n);
-        return Dual<float>{atom_.row[row_.of_inputs + d], loss_of_inputs[d]};
+        return Dual<float>{atom_.row[row_.dU_dq + d], dL_dq[d]};
       };
       invariants_adjoint<L>(
           shape_.extras, [&](int m) { return dual_sum(n, m); }, dual_slope,
           memory_ + at_.slopes + n * step);
     });
     for_each_slot(atom_, [&](const Slot& slot, std::size_t index, int u) {
-      add_c_gradient(slot, u, atom_.built.radial_moments + index * shape_.radial.basis,
-                     loss_of_inputs, moments_of(atom_, slot, shape_));
+      add_c_gradient(slot, u, atom_.built.radial_moments + index * shape_.radial.basis, dL_dq,
+                     moments_of(atom_, slot, shape_));
     });
   }
 
@@ -82,14 +82,14 @@ class BackwardPass {
     return {atom_.row[row_.sums + n * harmonics + m], memory_[at_.sum_tangents + n * step + m]};
   }
 
-  // Adds R (x) of_inputs and A (x) the slopes in shared memory, or the same for their tangents.
+  // Adds R (x) dU_dq and A (x) the slopes in shared memory, or the same for their tangents.
   __device__ void add_c_gradient(const Slot& slot, int u, const float* radial_moments,
-                                 const float* of_inputs, const float* angular_moments) const {
+                                 const float* dU_dq, const float* angular_moments) const {
     const Expansion radial = shape_.radial;
     each_in_warp(radial.size(), [&](int i) {
       if (const int n = i % radial.width(); n < radial.functions) {
         gradient_.add(shape_.radial_c(atom_.type, u) + i,
-                      radial_moments[i / radial.width()] * of_inputs[n]);
+                      radial_moments[i / radial.width()] * dU_dq[n]);
       }
     });
     const Expansion angular = shape_.angular;
@@ -113,15 +113,15 @@ class BackwardPass {
     each_in_warp(shape_.angular.functions * harmonics, [&](int i) {
       const int place = i / harmonics * step + i % harmonics;
       sum_tangents[place] = 0;
-      memory_[at_.slopes + place] = atom_.row[row_.of_sums + i];
+      memory_[at_.slopes + place] = atom_.row[row_.dU_ds + i];
     });
     each_in_warp(shape_.radial.functions, [&](int n) { input_tangents[n] = 0; });
 
-    const Vec3<float>* const of_forces = context_.work->of_forces + atom_.frame_start;
-    const Vec3<float> own = of_forces[atom_.index];
-    const float* const of_virial = context_.work->slopes[atom_.entry].of_virial;
+    const Vec3<float>* const dL_dF = context_.work->dL_dF + atom_.frame_start;
+    const Vec3<float> own = dL_dF[atom_.index];
+    const float* const dL_dW = context_.work->slopes[atom_.entry].dL_dW;
     const auto change = [=](const DevicePair& pair) {
-      return pair_tangent(pair.d, own - of_forces[pair.other], of_virial);
+      return pair_tangent(pair.d, own - dL_dF[pair.other], dL_dW);
     };
     float* const angular = memory_ + at_.moments;
     float* const radial = angular + shape_.angular.basis * harmonics;
@@ -133,7 +133,7 @@ class BackwardPass {
         sum.angular(memory_ + at_.stage, angular);
         add_sums<harmonics>(model_, atom_.type, u, angular, sum_tangents);
       }
-      add_c_gradient(slot, u, radial, atom_.row + row_.of_inputs, angular);
+      add_c_gradient(slot, u, radial, atom_.row + row_.dU_dq, angular);
     });
   }
 
@@ -152,18 +152,17 @@ class BackwardPass {
 
   __device__ void through_network() const {
     const float* const w1 = model_.parameters + shape_.output_weights(atom_.type);
-    const float of_energy = context_.work->slopes[atom_.entry].of_energy;
+    const float dL_dE = context_.work->slopes[atom_.entry].dL_dE;
     each_in_warp(shape_.neurons, [&](int h) {
       const float value = atom_.row[row_.hidden + h];
       const float z_tangent =
           weighted_inputs(model_, atom_.type, h, memory_ + at_.input_tangents, shape_.descriptors);
-      const NeuronGradient<float> neuron = neuron_gradient(w1[h], value, z_tangent, of_energy);
-      atom_.row[row_.loss_of_z + h] = memory_[at_.loss_of_z + h] = neuron.of_z;
-      atom_.row[row_.of_z + h] = neuron_slope(w1[h], value);
-      atom_.row[row_.of_w1 + h] = neuron.of_w1;
+      const NeuronGradient<float> neuron = neuron_gradient(w1[h], value, z_tangent, dL_dE);
+      atom_.row[row_.dL_dz + h] = memory_[at_.dL_dz + h] = neuron.dL_dz;
+      atom_.row[row_.dU_dz + h] = neuron_slope(w1[h], value);
+      atom_.row[row_.dL_dw1 + h] = neuron.dL_dw1;
     });
-    through_transposed_weights(model_, atom_.type, memory_ + at_.loss_of_z,
-                               memory_ + at_.loss_of_inputs);
+    through_transposed_weights(model_, atom_.type, memory_ + at_.dL_dz, memory_ + at_.dL_dq);
   }
 
   const Context& context_;
@@ -186,10 +185,10 @@ __global__ void __launch_bounds__(block_threads, 1)
 __device__ float network_term(const Shape& shape, const AtomRow& at, const float* row, int d,
                               int h) {
   if (d > shape.descriptors) {
-    return row[at.of_w1 + h];
+    return row[at.dL_dw1 + h];
   }
-  const float of_value = row[at.inputs + d] * row[at.loss_of_z + h];
-  return d < shape.descriptors ? of_value + row[at.input_tangents + d] * row[at.of_z + h]
+  const float of_value = row[at.inputs + d] * row[at.dL_dz + h];
+  return d < shape.descriptors ? of_value + row[at.input_tangents + d] * row[at.dU_dz + h]
                                : of_value;
 }
 
@@ -215,7 +214,7 @@ __global__ void network_gradient_kernel(const __grid_constant__ Context context)
       }
     }
     if (threadIdx.x == 0) {
-      gradient.add(shape.energy_offset(run.type), work.slopes[number].of_energy * float(run.count));
+      gradient.add(shape.energy_offset(run.type), work.slopes[number].dL_dE * float(run.count));
     }
   }
 }

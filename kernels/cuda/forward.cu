@@ -9,16 +9,16 @@ namespace {
 
 // A warp's shared memory, as offsets in floats.
 struct ForwardMemory {
-  int sums, of_sums, inputs, of_z, of_inputs, of_moments, size;
+  int sums, dU_ds, inputs, dU_dz, dU_dq, dU_dM, size;
 
   NEP_HD explicit ForwardMemory(const Shape& shape)
       : sums(0),
-        of_sums(sums + shape.angular.functions * sum_step(shape.harmonics())),
-        inputs(of_sums + shape.angular.functions * sum_step(shape.harmonics())),
-        of_z(inputs + shape.descriptors + 1),
-        of_inputs(of_z + shape.neurons),
-        of_moments(of_inputs + shape.descriptors),
-        size(of_moments + shape.angular.basis * shape.harmonics() + shape.radial.basis) {}
+        dU_ds(sums + shape.angular.functions * sum_step(shape.harmonics())),
+        inputs(dU_ds + shape.angular.functions * sum_step(shape.harmonics())),
+        dU_dz(inputs + shape.descriptors + 1),
+        dU_dq(dU_dz + shape.neurons),
+        dU_dM(dU_dq + shape.descriptors),
+        size(dU_dM + shape.angular.basis * shape.harmonics() + shape.radial.basis) {}
 };
 
 template <int L>
@@ -89,34 +89,32 @@ class ForwardPass {
       const float value = activation(
           weighted_inputs(model_, atom_.type, h, memory_ + at_.inputs, shape_.descriptors + 1));
       atom_.row[AtomRow(shape_).hidden + h] = value;
-      memory_[at_.of_z + h] = neuron_slope(w1[h], value);
+      memory_[at_.dU_dz + h] = neuron_slope(w1[h], value);
       energy += w1[h] * value;
     });
-    through_transposed_weights(model_, atom_.type, memory_ + at_.of_z, memory_ + at_.of_inputs);
+    through_transposed_weights(model_, atom_.type, memory_ + at_.dU_dz, memory_ + at_.dU_dq);
     return energy;
   }
 
   __device__ void through_invariants() const {
     const float* const sums = memory_ + at_.sums;
-    const float* const of_inputs = memory_ + at_.of_inputs;
-    float* const of_sums = memory_ + at_.of_sums;
+    const float* const dU_dq = memory_ + at_.dU_dq;
+    float* const dU_ds = memory_ + at_.dU_ds;
     each_in_warp(shape_.angular.functions, [&](int n) {
       invariants_adjoint<L>(
           shape_.extras, [&](int m) { return sums[n * step + m]; },
-          [&](int row) { return of_inputs[shape_.angular_descriptor(row, n)]; },
-          of_sums + n * step);
+          [&](int row) { return dU_dq[shape_.angular_descriptor(row, n)]; }, dU_ds + n * step);
     });
     const AtomRow row(shape_);
-    each_in_warp(shape_.descriptors, [&](int d) { atom_.row[row.of_inputs + d] = of_inputs[d]; });
+    each_in_warp(shape_.descriptors, [&](int d) { atom_.row[row.dU_dq + d] = dU_dq[d]; });
     each_in_warp(shape_.angular.functions * harmonics, [&](int i) {
       atom_.row[row.sums + i] = sums[i / harmonics * step + i % harmonics];
-      atom_.row[row.of_sums + i] = of_sums[i / harmonics * step + i % harmonics];
+      atom_.row[row.dU_ds + i] = dU_ds[i / harmonics * step + i % harmonics];
     });
   }
 
   // dU/dA as [k][harmonic], then dU/dR.
-  __device__ void find_moment_slopes(const Slot& slot, int u, float* of_angular,
-                                     float* of_radial) const {
+  __device__ void find_moment_slopes(const Slot& slot, int u, float* dU_dA, float* dU_dR) const {
     const auto through_c = [&](const Expansion& expansion, int first, int k, const float* slopes,
                                int slope_step) {
       const float* const c = model_.parameters + first + k * expansion.width();
@@ -127,48 +125,48 @@ class ForwardPass {
       return sum;
     };
     each_in_warp(slot.angular_pairs > 0 ? shape_.angular.basis * harmonics : 0, [&](int i) {
-      of_angular[i] = through_c(shape_.angular, shape_.angular_c(atom_.type, u), i / harmonics,
-                                memory_ + at_.of_sums + i % harmonics, step);
+      dU_dA[i] = through_c(shape_.angular, shape_.angular_c(atom_.type, u), i / harmonics,
+                           memory_ + at_.dU_ds + i % harmonics, step);
     });
     each_in_warp(shape_.radial.basis, [&](int k) {
-      of_radial[k] =
-          through_c(shape_.radial, shape_.radial_c(atom_.type, u), k, memory_ + at_.of_inputs, 1);
+      dU_dR[k] =
+          through_c(shape_.radial, shape_.radial_c(atom_.type, u), k, memory_ + at_.dU_dq, 1);
     });
   }
 
   // Adds to `along`, and returns the gradient in the unit vector.
   __device__ Vec3<float> angular_pull(const PairGeometry<float>& pair, float inverse_cutoff,
-                                      const float* of_angular, float& along) const {
+                                      const float* dU_dA, float& along) const {
     const Harmonics<L, float> y(pair.unit);
-    float of_y[harmonics] = {};
+    float dU_dY[harmonics] = {};
     radial_basis(basis_seed(pair.length, inverse_cutoff), shape_.angular.basis,
                  [&](int k, float f, float df) {
-                   float of_f = 0;
+                   float dU_df = 0;
                    y.for_each([&](int m, float value) {
-                     of_y[m] += of_angular[k * harmonics + m] * f;
-                     of_f += of_angular[k * harmonics + m] * value;
+                     dU_dY[m] += dU_dA[k * harmonics + m] * f;
+                     dU_df += dU_dA[k * harmonics + m] * value;
                    });
-                   along += of_f * df;
+                   along += dU_df * df;
                  });
-    return y.gradient(of_y);
+    return y.gradient(dU_dY);
   }
 
   __device__ void pull(const Slot& slot, int u) {
-    float* const of_angular = memory_ + at_.of_moments;
-    float* const of_radial = of_angular + shape_.angular.basis * harmonics;
-    find_moment_slopes(slot, u, of_angular, of_radial);
+    float* const dU_dA = memory_ + at_.dU_dM;
+    float* const dU_dR = dU_dA + shape_.angular.basis * harmonics;
+    find_moment_slopes(slot, u, dU_dA, dU_dR);
     const Cutoffs cutoffs = context_.cutoffs[atom_.type * shape_.types + u];
     each_in_warp(slot.pairs, [&](int p) {
       const DevicePair stored = atom_.built.pairs[slot.first_pair + p];
       const PairGeometry<float> pair = pair_geometry(stored.d);
       float along = 0;
       radial_basis(basis_seed(pair.length, cutoffs.inverse_radial), shape_.radial.basis,
-                   [&](int k, float /*f*/, float df) { along += of_radial[k] * df; });
-      Vec3<float> of_unit{};
+                   [&](int k, float /*f*/, float df) { along += dU_dR[k] * df; });
+      Vec3<float> dU_du{};
       if (p < slot.angular_pairs) {
-        of_unit = angular_pull(pair, cutoffs.inverse_angular, of_angular, along);
+        dU_du = angular_pull(pair, cutoffs.inverse_angular, dU_dA, along);
       }
-      const Vec3<float> pull = pair_pull(pair, along, of_unit);
+      const Vec3<float> pull = pair_pull(pair, along, dU_du);
       own_force_ = own_force_ + pull;
       add_force(stored.other, pull * -1.F);
       add_virial(stored.d, pull, virial_);

@@ -22,13 +22,13 @@ __device__ void frame_loss_of(const Context& context, int entry) {
   for (int atom = int(threadIdx.x); atom < frame.atoms; atom += int(blockDim.x)) {
     const std::size_t i = std::size_t(work.entries[entry].first_atom) + atom;
     const Vec3<float> force = work.forces[i] = take_force(work.fixed_forces + 4 * i);
-    work.of_forces[i] = force_loss(force, frame.force_labels[atom], settings, sums);
+    work.dL_dF[i] = force_loss(force, frame.force_labels[atom], settings, sums);
     const float* const of_atom = work.rows + i * row.size + row.totals;
     totals.energy += of_atom[0];
     static_for<0, virial_size>([&](int c) { totals.virial[c] += of_atom[1 + c]; });
   }
-  sums.force_squares = block_sum(sums.force_squares);
-  sums.force_loss = block_sum(sums.force_loss);
+  sums.squares[target::force] = block_sum(sums.squares[target::force]);
+  sums.loss[target::force] = block_sum(sums.loss[target::force]);
   totals.energy = block_sum(totals.energy);
   static_for<0, virial_size>([&](int c) { totals.virial[c] = block_sum(totals.virial[c]); });
   if (threadIdx.x == 0) {

@@ -90,22 +90,22 @@ struct FrameTotals {
 // What the kernels pass on about one atom, as offsets into a row of floats.
 struct AtomRow {
   int inputs;  // with the bias input
-  int hidden, of_inputs, sums, of_sums, totals;
-  int input_tangents, loss_of_z, of_z, of_w1;
+  int hidden, dU_dq, sums, dU_ds, totals;
+  int input_tangents, dL_dz, dU_dz, dL_dw1;
   int size;
 
   NEP_HD explicit AtomRow(const Shape& shape)
       : inputs(0),
         hidden(inputs + shape.descriptors + 1),
-        of_inputs(hidden + shape.neurons),
-        sums(of_inputs + shape.descriptors),
-        of_sums(sums + shape.angular.functions * shape.harmonics()),
-        totals(of_sums + shape.angular.functions * shape.harmonics()),
+        dU_dq(hidden + shape.neurons),
+        sums(dU_dq + shape.descriptors),
+        dU_ds(sums + shape.angular.functions * shape.harmonics()),
+        totals(dU_ds + shape.angular.functions * shape.harmonics()),
         input_tangents(totals + 1 + virial_size),
-        loss_of_z(input_tangents + shape.descriptors),
-        of_z(loss_of_z + shape.neurons),
-        of_w1(of_z + shape.neurons),
-        size(padded(of_w1 + shape.neurons)) {}
+        dL_dz(input_tangents + shape.descriptors),
+        dU_dz(dL_dz + shape.neurons),
+        dL_dw1(dU_dz + shape.neurons),
+        size(padded(dL_dw1 + shape.neurons)) {}
 };
 
 // The buffers whose sizes follow the work. This struct lives on the device, so the kernels'
@@ -123,7 +123,7 @@ struct Work {
   float* rows;                       // [atom in the batch] of AtomRow
   unsigned long long* fixed_forces;  // [atom in the batch][4]; zero between steps
   Vec3<float>* forces;               // [atom in the batch]
-  Vec3<float>* of_forces;            // dL/dF
+  Vec3<float>* dL_dF;                // dL/dF
 
   PairCounts* pair_counts;     // [entry]
   DevicePair* unsorted_pairs;  // [warp of the grid][most_neighbours]
@@ -148,33 +148,10 @@ NEP_HD int fixed_sum_count(const Shape& shape) {
   return shape.parameters() + shape.types * shape.types + 1;
 }
 
-inline constexpr int norm_parts = 128;
-
-// What the kernels of an update hand to each other.
-struct UpdateHandover {
-  double gradient_squares[norm_parts];
-  UpdateSettings settings;
-  float clip;
-};
-
-struct OptimizerView {
-  const ParameterBlock* blocks;
-  int blocks_of_scope[scope_count];
-  float* parameters;
-  float* gradient;
-  float* state;
-  std::uint8_t* touched;  // [t][u]
-  UpdateHandover* handover;
-  float* scratch;  // for each CUDA block
-  int scratch_floats;
-};
-
 struct Launch {
   cudaStream_t stream;
   int blocks;           // in a kernel that loops over its work
   int warps_per_block;  // at most, where a warp takes an atom
-  int update_blocks;    // as many as OptimizerView::scratch has room for
-  int update_threads;   // at most 512
 };
 
 // Each works on the present batch. The first is for loading; the rest are in the order of a step.
@@ -186,6 +163,5 @@ cudaError_t forward(const Launch& launch, const Context& context);
 cudaError_t frame_losses(const Launch& launch, const Context& context, bool training);
 cudaError_t backward(const Launch& launch, const Context& context);
 cudaError_t network_gradient(const Launch& launch, const Context& context);
-cudaError_t update(const Launch& launch, const Context& context, const OptimizerView& optimizer);
 
 }  // namespace nep::cuda

@@ -1,4 +1,5 @@
 // From the summed gradient to new parameters, all on the device.
+#include "kernels/cuda/update.hpp"
 #include "kernels/cuda/warp.cuh"
 
 namespace nep::cuda {
@@ -131,8 +132,8 @@ cudaError_t update(const Launch& launch, const Context& context, const Optimizer
   int first = 0;
   for (const int count : optimizer.blocks_of_scope) {
     if (count > 0 && status == cudaSuccess) {
-      status = start(update_kernel, launch.stream, std::min(count, launch.update_blocks),
-                     launch.update_threads, 0, optimizer, shape.types, first, first + count);
+      status = start(update_kernel, launch.stream, std::min(count, optimizer.launch_blocks),
+                     optimizer.launch_threads, 0, optimizer, shape.types, first, first + count);
     }
     first += count;
   }

@@ -205,16 +205,16 @@ __device__ inline float weighted_inputs(const ModelView& model, int t, int h, co
 }
 
 // From a derivative by each z to that by each unscaled descriptor.
-__device__ inline void through_transposed_weights(const ModelView& model, int t, const float* of_z,
-                                                  float* of_descriptors) {
+__device__ inline void through_transposed_weights(const ModelView& model, int t, const float* dU_dz,
+                                                  float* by_descriptor) {
   const int width = padded(model.shape.descriptors);
   const float* const weights = model.transposed + t * model.shape.neurons * width;
   each_in_warp(model.shape.descriptors, [&](int d) {
     float sum = 0;
     for (int h = 0; h < model.shape.neurons; ++h) {
-      sum += weights[h * width + d] * of_z[h];
+      sum += weights[h * width + d] * dU_dz[h];
     }
-    of_descriptors[d] = sum;
+    by_descriptor[d] = sum;
   });
 }
 

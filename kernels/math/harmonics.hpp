@@ -76,22 +76,22 @@ class Harmonics {
     });
     static_for<1, L + 1>([&](auto order) {
       constexpr int m = decltype(order)::value;
-      R of_cosine = weights[first_harmonic(m) + 2 * m - 1];
-      R of_sine = weights[first_harmonic(m) + 2 * m];
+      R cosine_weight = weights[first_harmonic(m) + 2 * m - 1];
+      R sine_weight = weights[first_harmonic(m) + 2 * m];
       static_for<m + 1, L + 1>([&](auto degree) {
         constexpr int l = decltype(degree)::value;
         const R a = weights[first_harmonic(l) + 2 * m - 1];
         const R b = weights[first_harmonic(l) + 2 * m];
-        of_cosine += a * polar_[l][m];
-        of_sine += b * polar_[l][m];
+        cosine_weight += a * polar_[l][m];
+        sine_weight += b * polar_[l][m];
         sum.z += times_polar<l, m + 1>(a * cosine_[m] + b * sine_[m]) * float(l - m);
       });
       if constexpr (m == 1) {
-        sum.x = of_cosine;
-        sum.y = of_sine;
+        sum.x = cosine_weight;
+        sum.y = sine_weight;
       } else {
-        sum.x += (of_cosine * cosine_[m - 1] + of_sine * sine_[m - 1]) * float(m);
-        sum.y += (of_sine * cosine_[m - 1] - of_cosine * sine_[m - 1]) * float(m);
+        sum.x += (cosine_weight * cosine_[m - 1] + sine_weight * sine_[m - 1]) * float(m);
+        sum.y += (sine_weight * cosine_[m - 1] - cosine_weight * sine_[m - 1]) * float(m);
       }
     });
     return sum;

@@ -160,22 +160,22 @@ NEP_HD void invariants(unsigned extras, Sums s, Emit emit) {
 template <int L, class Sums, class Slopes, class R>
 NEP_HD void invariants_adjoint(unsigned extras, Sums s, Slopes slope, R* __restrict__ out) {
   static_for<1, L + 1>([&](auto l) {
-    const auto of_row = slope(l - 1);
+    const auto row_slope = slope(l - 1);
     for_each_weight<decltype(l)::value>(
-        [&](int i, float weight) { out[i] = result_of(of_row * s(i)) * (2 * weight); });
+        [&](int i, float weight) { out[i] = result_of(row_slope * s(i)) * (2 * weight); });
   });
   for_each_extra<L>(extras, [&](auto extra, int row) {
     constexpr ExtraInvariant q = extra_invariant(decltype(extra)::value);
-    const auto of_row = slope(row);
+    const auto row_slope = slope(row);
     if constexpr (q.a == 0) {
-      const auto of_square = of_row * squared_norm<1>(s) * float(2 * q.kappa);
+      const auto square_slope = row_slope * squared_norm<1>(s) * float(2 * q.kappa);
       for_each_weight<1>(
-          [&](int i, float weight) { out[i] += result_of(of_square * s(i)) * (2 * weight); });
+          [&](int i, float weight) { out[i] += result_of(square_slope * s(i)) * (2 * weight); });
     } else {
       for_each_product<decltype(extra)::value>([&](int a, int b, int c, float coefficient) {
-        out[a] += result_of(of_row * s(b) * s(c)) * coefficient;
-        out[b] += result_of(of_row * s(a) * s(c)) * coefficient;
-        out[c] += result_of(of_row * s(a) * s(b)) * coefficient;
+        out[a] += result_of(row_slope * s(b) * s(c)) * coefficient;
+        out[b] += result_of(row_slope * s(a) * s(c)) * coefficient;
+        out[c] += result_of(row_slope * s(a) * s(b)) * coefficient;
       });
     }
   });

@@ -5,14 +5,19 @@
 
 namespace nep {
 
+// What predictions are compared with. src/data/targets.hpp describes each.
+namespace target {
+enum Index { energy, force, virial, stress, count };
+}
+
 struct LossTerm {
   float weight;  // of one squared error: lambda over the number of such errors in a step
   float huber;   // errors past this count linearly; infinite for plain squares
 };
 
 struct LossSettings {
-  LossTerm energy, force, virial;  // energy and virial errors are per atom
-  float shear;                     // multiplies the squares of the off-diagonal virial errors
+  LossTerm term[target::count];  // energy and virial errors are per atom
+  float shear;                   // multiplies the squares of the off-diagonal virial errors
 };
 
 // Labels are what the network must add: the offsets and ZBL are already taken off.
@@ -29,28 +34,24 @@ struct alignas(16) ForceLabel {
 };
 
 struct LossSums {
-  // Plain squared errors, for the RMSEs.
-  double energy_squares, force_squares, virial_squares, stress_squares;
+  double squares[target::count];  // plain squared errors, for the RMSEs
   // With the frame's and atom's weights and Huber's cut, but without LossTerm::weight.
-  double energy_loss, force_loss, virial_loss;
+  double loss[target::count];
   double energy_bias;  // the signed error times its weight
 
   NEP_HD LossSums& operator+=(const LossSums& other) {
-    energy_squares += other.energy_squares;
-    force_squares += other.force_squares;
-    virial_squares += other.virial_squares;
-    stress_squares += other.stress_squares;
-    energy_loss += other.energy_loss;
-    force_loss += other.force_loss;
-    virial_loss += other.virial_loss;
+    static_for<0, target::count>([&](int i) {
+      squares[i] += other.squares[i];
+      loss[i] += other.loss[i];
+    });
     energy_bias += other.energy_bias;
     return *this;
   }
 };
 
 struct FrameSlopes {
-  float of_energy;
-  float of_virial[virial_size];
+  float dL_dE;
+  float dL_dW[virial_size];
 };
 
 // Adds one error's cost to `loss`, and returns the weighted cost's derivative.
@@ -66,11 +67,11 @@ NEP_HD Vec3<float> force_loss(const Vec3<float>& force, const ForceLabel& label,
                               const LossSettings& settings, LossSums& sums) {
   const Vec3<float> error = force - label.force;
   float loss = 0;
-  const Vec3<float> slope{penalize(error.x, label.weight, settings.force, loss),
-                          penalize(error.y, label.weight, settings.force, loss),
-                          penalize(error.z, label.weight, settings.force, loss)};
-  sums.force_squares += dot(error, error);
-  sums.force_loss += loss;
+  const Vec3<float> slope{penalize(error.x, label.weight, settings.term[target::force], loss),
+                          penalize(error.y, label.weight, settings.term[target::force], loss),
+                          penalize(error.z, label.weight, settings.term[target::force], loss)};
+  sums.squares[target::force] += dot(error, error);
+  sums.loss[target::force] += loss;
   return slope;
 }
 
@@ -81,10 +82,10 @@ NEP_HD FrameSlopes frame_loss(double energy, const double* virial, int atoms,
   FrameSlopes slopes{};
   if (label.energy_weight > 0) {
     const float error = float(energy - label.energy) * per_atom;
-    sums.energy_squares += error * error;
+    sums.squares[target::energy] += error * error;
     sums.energy_bias += error * label.energy_weight;
-    slopes.of_energy =
-        per_atom * penalize(error, label.energy_weight, settings.energy, sums.energy_loss);
+    slopes.dL_dE = per_atom * penalize(error, label.energy_weight, settings.term[target::energy],
+                                       sums.loss[target::energy]);
   }
   if (label.virial_weight > 0) {
     for (int i = 0; i < virial_size; ++i) {
@@ -92,9 +93,10 @@ NEP_HD FrameSlopes frame_loss(double energy, const double* virial, int atoms,
       const float error = difference * per_atom;
       const float stress_error = difference * label.stress_per_virial;
       const float weight = label.virial_weight * (i < 3 ? 1.F : settings.shear);
-      sums.virial_squares += error * error;
-      sums.stress_squares += stress_error * stress_error;
-      slopes.of_virial[i] = per_atom * penalize(error, weight, settings.virial, sums.virial_loss);
+      sums.squares[target::virial] += error * error;
+      sums.squares[target::stress] += stress_error * stress_error;
+      slopes.dL_dW[i] = per_atom * penalize(error, weight, settings.term[target::virial],
+                                            sums.loss[target::virial]);
     }
   }
   return slopes;

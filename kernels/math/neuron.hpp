@@ -25,7 +25,7 @@ NEP_HD R neuron_slope(R w1, R h) {
 
 template <class R>
 struct NeuronGradient {
-  R of_z, of_w1;
+  R dL_dz, dL_dw1;
 };
 
 // Derivatives of e U + (dU/dz) z_tangent, which is this neuron's share of the loss gradient.

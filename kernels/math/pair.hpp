@@ -22,8 +22,8 @@ NEP_HD PairGeometry<R> pair_geometry(const Vec3<R>& d) {
 
 // The pull of an energy with this slope along r and this gradient in the unit vector.
 template <class R>
-NEP_HD Vec3<R> pair_pull(const PairGeometry<R>& pair, R along, const Vec3<R>& of_unit) {
-  const Vec3<R> across = of_unit * (1.F / pair.length);
+NEP_HD Vec3<R> pair_pull(const PairGeometry<R>& pair, R along, const Vec3<R>& dU_du) {
+  const Vec3<R> across = dU_du * (1.F / pair.length);
   return across + pair.unit * (along - dot(across, pair.unit));
 }
 
@@ -37,12 +37,11 @@ NEP_HD void add_virial(const Vec3<R>& d, const Vec3<R>& pull, R* virial) {
   virial[5] -= d.z * pull.x;
 }
 
-// dL/dp, which the tangent pass treats as a change of d. `of_forces` is dL/dF_i - dL/dF_j.
+// dL/dp, which the tangent pass treats as a change of d. `dL_dF` is dL/dF_i - dL/dF_j.
 template <class R>
-NEP_HD Vec3<R> pair_tangent(const Vec3<R>& d, const Vec3<R>& of_forces, const float* of_virial) {
-  return {of_forces.x - of_virial[0] * d.x - of_virial[5] * d.z,
-          of_forces.y - of_virial[1] * d.y - of_virial[3] * d.x,
-          of_forces.z - of_virial[2] * d.z - of_virial[4] * d.y};
+NEP_HD Vec3<R> pair_tangent(const Vec3<R>& d, const Vec3<R>& dL_dF, const float* dL_dW) {
+  return {dL_dF.x - dL_dW[0] * d.x - dL_dW[5] * d.z, dL_dF.y - dL_dW[1] * d.y - dL_dW[3] * d.x,
+          dL_dF.z - dL_dW[2] * d.z - dL_dW[4] * d.y};
 }
 
 // The unit vector with its change when d changes by `tangent`.

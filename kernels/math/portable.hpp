@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cmath>
+#include <cstdio>
+#include <cstdlib>
 #include <type_traits>
 #include <utility>
 
@@ -10,6 +12,16 @@
 #define NEP_HD __host__ __device__ __forceinline__
 #else
 #define NEP_HD inline
+#endif
+
+// A precondition, whose failure is our own bug. The test and sanitizer builds check it on the host.
+#if defined(NEP_CHECK_PRECONDITIONS) && !defined(__CUDACC__)
+#define NEP_ASSERT(condition)                                                                   \
+  ((condition) ? void()                                                                         \
+               : (std::fprintf(stderr, "%s:%d: %s is false\n", __FILE__, __LINE__, #condition), \
+                  std::abort()))
+#else
+#define NEP_ASSERT(condition) void(sizeof(condition))
 #endif
 
 namespace nep {

@@ -18,6 +18,13 @@ inline constexpr double gpa_per_ev_per_cubic_angstrom = 160.21766208;
 // Which of a run's files a frame came from.
 enum class Source : std::uint8_t { training, test, replay };
 
+// A frame by its number in its file, from 1, and the line of its atom count.
+struct FrameId {
+  std::int64_t number = 0, line = 0;
+
+  std::string text() const { return fmt::format("frame {} (line {})", number, line); }
+};
+
 // The part of a frame that has a fixed size.
 struct FrameHeader {
   std::int64_t number = 0;         // in its file, from 1
@@ -62,6 +69,13 @@ struct Frame : FrameHeader {
   std::uint64_t atom_hash(int atom) const;  // one atom's part in that
   // Of everything that training reads, and the frame's number.
   std::uint64_t content_hash() const;
+};
+
+struct Prediction {
+  double energy = 0;               // eV
+  std::array<double, 6> virial{};  // eV
+  std::vector<Vector> forces;      // eV/angstrom
+  std::vector<float> descriptors;  // the network's inputs, [atom][descriptor]; on request
 };
 
 // For the way between ranks.

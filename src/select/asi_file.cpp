@@ -3,7 +3,7 @@
 #include <spdlog/fmt/compile.h>
 #include <spdlog/fmt/fmt.h>
 
-#include "src/comm/joined_file.hpp"
+#include "src/parallel/joined_file.hpp"
 
 namespace nep {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "src/data/file_shard.hpp"
-#include "src/engine/device.hpp"
+#include "src/parallel/device.hpp"
+#include "src/parallel/file_shard.hpp"
 #include "src/select/dense.hpp"
 
 namespace nep {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "src/engine/cuda_memory.hpp"
+#include "src/backend/cuda/cuda_memory.hpp"
 #include "src/select/products.hpp"
 
 namespace nep {

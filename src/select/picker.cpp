@@ -3,8 +3,8 @@
 #include <queue>
 #include <unordered_set>
 
+#include "src/backend/predictor.hpp"
 #include "src/base/random.hpp"
-#include "src/engine/predictor.hpp"
 #include "src/select/maxvol.hpp"
 
 namespace nep {
@@ -70,10 +70,9 @@ class GrowingSet {
 
 }  // namespace
 
-std::vector<Pick> pick_frames(const Device& device, const Model& model,
-                              const std::vector<Grader>& graders, const ActiveSet& set,
-                              const std::vector<Candidate>& candidates, double least_grade,
-                              std::size_t count) {
+std::vector<Pick> pick_frames(const Model& model, const std::vector<Grader>& graders,
+                              const ActiveSet& set, const std::vector<Candidate>& candidates,
+                              double least_grade, std::size_t count) {
   std::vector<GrowingSet> growing;
   for (std::size_t t = 0; t < graders.size(); ++t) {
     growing.emplace_back(graders[t], set.of_type[t]);
@@ -94,7 +93,7 @@ std::vector<Pick> pick_frames(const Device& device, const Model& model,
   // Grades mostly fall as the set grows. So a frame whose new grade still comes close to the old
   // grades of all others is among the best, and the rest need not be graded yet.
   constexpr double close = 0.8;
-  Predictor predictor(device, model, {"the pool"}, Predictor::On::cpu);
+  Predictor predictor(Processor::cpu, model, {"the pool"});
   std::vector<Pick> picks;
   while (!queue.empty() && picks.size() < count) {
     Pick next{queue.top().candidate, 0};

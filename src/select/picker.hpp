@@ -11,9 +11,8 @@ struct Pick {
 
 // Takes the candidate with the highest grade, lets its atoms join a copy of the set, and grades the
 // others again, until `count` are taken or none is above `least_grade`. Not collective.
-std::vector<Pick> pick_frames(const Device& device, const Model& model,
-                              const std::vector<Grader>& graders, const ActiveSet& set,
-                              const std::vector<Candidate>& candidates, double least_grade,
-                              std::size_t count);
+std::vector<Pick> pick_frames(const Model& model, const std::vector<Grader>& graders,
+                              const ActiveSet& set, const std::vector<Candidate>& candidates,
+                              double least_grade, std::size_t count);
 
 }  // namespace nep

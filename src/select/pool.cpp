@@ -4,7 +4,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "src/base/bytes.hpp"
-#include "src/comm/joined_file.hpp"
+#include "src/parallel/joined_file.hpp"
 
 namespace nep {
 namespace {

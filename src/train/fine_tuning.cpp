@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "src/engine/predictor.hpp"
+#include "src/backend/predictor.hpp"
 
 namespace nep {
 namespace {
@@ -33,7 +33,7 @@ template <class Visit>
 void predict_frames(const World& world, const Device& device, const Model& model,
                     std::span<const Frame> frames, const std::vector<std::string>& files,
                     Visit visit) {
-  Predictor predictor(device, model, files);
+  Predictor predictor(device.processor(), model, files);
   world.agree([&] {
     for_each_part(
         frames.size(), predictor.part_atoms(), [&](std::size_t i) { return frames[i].atoms(); },

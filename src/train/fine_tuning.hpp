@@ -1,8 +1,8 @@
 #pragma once
 
+#include "src/analysis/errors.hpp"
 #include "src/base/elements.hpp"
-#include "src/engine/device.hpp"
-#include "src/report/errors.hpp"
+#include "src/parallel/device.hpp"
 
 namespace nep {
 

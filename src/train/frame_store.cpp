@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "src/backend/predictor.hpp"
 #include "src/base/parallel.hpp"
-#include "src/engine/predictor.hpp"
 
 namespace nep {
 
@@ -14,12 +14,12 @@ LossSums sum_of(const std::vector<LossSums>& parts, LossSums total) {
   return total;
 }
 
-FrameStore::FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame> frames,
+FrameStore::FrameStore(Evaluator& evaluator, FramePreparer preparer, std::vector<Frame> frames,
                        int cached, std::int64_t window_atoms)
-    : engine_(engine),
+    : evaluator_(evaluator),
       preparer_(std::move(preparer)),
       frames_(std::move(frames)),
-      resident_(engine.geometry() == Geometry::bins ? int(frames_.size()) : cached),
+      resident_(evaluator.geometry() == Geometry::bins ? int(frames_.size()) : cached),
       window_atoms_(window_atoms) {
   const auto load_range = [&](int start, int end, Keep keep) {
     for_each_part(
@@ -37,12 +37,12 @@ FrameStore::FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame
 void FrameStore::load(std::span<const int> frames, Keep keep) {
   std::vector<PreparedFrame> prepared(frames.size());
   parallel_for(frames.size(), [&](std::size_t i) {
-    prepared[i] = preparer_(frames_[frames[i]], engine_.geometry());
+    prepared[i] = preparer_(frames_[frames[i]], evaluator_.geometry());
   });
-  engine_.load(prepared, keep);
+  evaluator_.load(prepared, keep);
 }
 
-// Returns the frames' numbers in the engine.
+// Returns the frames' numbers in the evaluator.
 std::vector<int> FrameStore::make_resident(std::span<const int> frames) {
   std::vector<int> numbers;
   std::vector<int> missing;
@@ -53,7 +53,7 @@ std::vector<int> FrameStore::make_resident(std::span<const int> frames) {
     }
   }
   if (!missing.empty()) {
-    engine_.unload_from(resident_);
+    evaluator_.unload_from(resident_);
     load(missing, Keep::pairs);
   }
   return numbers;
@@ -69,7 +69,7 @@ void FrameStore::in_parts(
       });
 }
 
-LossSums FrameStore::train(std::vector<Step> steps) {
+LossSums FrameStore::train(Optimizer& optimizer, std::vector<Step> steps, PhaseTimes& times) {
   const auto atoms_to_rebuild = [&](std::size_t step) {
     std::int64_t atoms = 0;
     for (const int frame : steps[step].frames) {
@@ -92,15 +92,20 @@ LossSums FrameStore::train(std::vector<Step> steps) {
                       frame = *next++;
                     }
                   }
-                  total = sum_of(engine_.train(window), total);
+                  total = sum_of(optimizer.train(window, times), total);
                 });
   return total;
+}
+
+std::vector<float> FrameStore::gradient_of(Gradient& gradient, Minibatch batch) {
+  batch.frames = make_resident(batch.frames);
+  return gradient.of(batch).values;
 }
 
 std::vector<LossSums> FrameStore::evaluate(std::span<const int> frames, const LossSettings& loss) {
   std::vector<LossSums> all;
   in_parts(frames, [&](std::span<const int> /*part*/, std::span<const int> numbers) {
-    const std::vector<LossSums> sums = engine_.evaluate(numbers, loss);
+    const std::vector<LossSums> sums = evaluator_.evaluate(numbers, loss);
     all.insert(all.end(), sums.begin(), sums.end());
   });
   return all;
@@ -110,7 +115,7 @@ void FrameStore::for_each_inputs(
     std::span<const int> frames,
     const std::function<void(const Frame&, const std::vector<float>&)>& visit) {
   in_parts(frames, [&](std::span<const int> part, std::span<const int> numbers) {
-    const std::vector<Prediction> predictions = engine_.predict(numbers, true);
+    const std::vector<Prediction> predictions = evaluator_.predict(numbers, true);
     for (std::size_t i = 0; i < part.size(); ++i) {
       visit(frames_[part[i]], predictions[i].descriptors);
     }

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "src/engine/engine.hpp"
+#include "src/backend/optimizer.hpp"
 
 namespace nep {
 
@@ -14,15 +14,17 @@ LossSums sum_of(const std::vector<LossSums>& parts, LossSums total = {});
 class FrameStore {
  public:
   // At most about `window_atoms` atoms are rebuilt at a time, or one step's.
-  FrameStore(Engine& engine, FramePreparer preparer, std::vector<Frame> frames, int cached,
+  FrameStore(Evaluator& evaluator, FramePreparer preparer, std::vector<Frame> frames, int cached,
              std::int64_t window_atoms);
 
-  Engine& engine() { return engine_; }
+  Evaluator& evaluator() { return evaluator_; }
   const Frame& frame(int index) const { return frames_[index]; }
   const FramePreparer& preparer() const { return preparer_; }
 
   // Collective. Sums over this rank's frames.
-  LossSums train(std::vector<Step> steps);
+  LossSums train(Optimizer& optimizer, std::vector<Step> steps, PhaseTimes& times);
+  // Collective.
+  std::vector<float> gradient_of(Gradient& gradient, Minibatch batch);
   // One entry for each frame.
   std::vector<LossSums> evaluate(std::span<const int> frames, const LossSettings& loss);
 
@@ -33,11 +35,11 @@ class FrameStore {
  private:
   void load(std::span<const int> frames, Keep keep);
   std::vector<int> make_resident(std::span<const int> frames);
-  // Calls work(frames, their numbers in the engine) for parts of bounded size.
+  // Calls work(frames, their numbers in the evaluator) for parts of bounded size.
   void in_parts(std::span<const int> frames,
                 const std::function<void(std::span<const int>, std::span<const int>)>& work);
 
-  Engine& engine_;
+  Evaluator& evaluator_;
   FramePreparer preparer_;
   std::vector<Frame> frames_;
   int resident_;  // the frames before this one stay loaded

@@ -99,7 +99,7 @@ void normalize_inputs(const World& world, FrameStore& store, std::span<const int
   const int width = network.shape.descriptors;
   Network plain(network.shape);
   plain.parameters = network.parameters;
-  store.engine().set_network(plain);
+  store.evaluator().set_network(plain);
   const InputStatistics statistics = measure_inputs(world, store, training, model.architecture);
 
   if (model.scaler.empty()) {

@@ -1,7 +1,7 @@
 // Where training starts.
 #pragma once
 
-#include "src/comm/world.hpp"
+#include "src/parallel/world.hpp"
 #include "src/train/frame_store.hpp"
 
 namespace nep {

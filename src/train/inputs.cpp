@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "src/base/log.hpp"
+#include "src/config/model_settings.hpp"
 #include "src/model/nep_txt.hpp"
-#include "src/train/model_settings.hpp"
 #include "src/train/validation_split.hpp"
 
 namespace nep {

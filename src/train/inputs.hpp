@@ -2,8 +2,9 @@
 #pragma once
 
 #include "src/base/stopwatch.hpp"
+#include "src/config/recipe.hpp"
+#include "src/config/train_options.hpp"
 #include "src/train/loss_terms.hpp"
-#include "src/train/train_options.hpp"
 
 namespace nep {
 

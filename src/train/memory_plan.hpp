@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/engine/device.hpp"
+#include "src/parallel/device.hpp"
 #include "src/train/survey.hpp"
 
 namespace nep {

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "src/comm/world.hpp"
 #include "src/data/frame.hpp"
 #include "src/model/architecture.hpp"
+#include "src/parallel/world.hpp"
 
 namespace nep {
 

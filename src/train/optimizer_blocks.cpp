@@ -14,7 +14,7 @@ class LayoutBuilder {
  public:
   LayoutBuilder(const Shape& shape, const Recipe& recipe)
       : shape_(shape),
-        soap_(recipe.optimizer == Optimizer::soap),
+        soap_(recipe.optimizer == UpdateRule::soap),
         sharing_(recipe.types_share_steps),
         frozen_(recipe.freeze_descriptor) {}
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/math/update.hpp"
-#include "src/train/recipe.hpp"
+#include "src/config/recipe.hpp"
 
 namespace nep {
 

@@ -11,7 +11,7 @@ constexpr double most_warm_up_steps = 100;
 
 UpdateSettings fixed_update_settings(const Recipe& recipe) {
   UpdateSettings settings{};
-  const bool soap = recipe.optimizer == Optimizer::soap;
+  const bool soap = recipe.optimizer == UpdateRule::soap;
   settings.weight_decay = float(recipe.weight_decay);
   settings.momentum_decay = soap ? 0.95F : 0.9F;
   settings.variance_decay = soap ? 0.99F : 0.999F;
@@ -40,7 +40,7 @@ Schedule::Schedule(const Recipe& recipe, const LabelCounts& training, std::int64
       steps_(steps_per_epoch_ * recipe.epochs),
       update_(fixed_update_settings(recipe)) {}
 
-ScheduleState Schedule::start(const Triple& initial_losses) const {
+ScheduleState Schedule::start(const ByTarget& initial_losses) const {
   ScheduleState state;
   state.stage2_step = recipe_.stage2 && recipe_.stage2_epoch == 0 ? 0 : -1;
   state.recent_losses = initial_losses;
@@ -86,33 +86,35 @@ double Schedule::rate(std::int64_t step, const ScheduleState& state) const {
 
 Step Schedule::step(std::int64_t step, const ScheduleState& state) const {
   const Stage& now = stage(state);
-  const Triple terms = training_.terms();
-  std::array<LossTerm, 3> loss{};
+  Step result{};
   double all_weights = 0;
-  for (int i = 0; i < 3; ++i) {
+  for (int i = 0; i < target::count; ++i) {
     double weight = now.first_weights[i];
     if (weight != now.last_weights[i]) {
       weight *= std::pow(now.last_weights[i] / weight, double(step) / steps_);
     }
     // d sqrt(L) = dL / (2 sqrt(L)); the force term's factor is divided out of all three.
-    if (recipe_.weights_are_on_rmse && state.recent_losses[i] > 0 && state.recent_losses[1] > 0) {
-      weight *= std::min(1e4, std::sqrt(state.recent_losses[1] / state.recent_losses[i]));
+    if (recipe_.weights_are_on_rmse && state.recent_losses[i] > 0 &&
+        state.recent_losses[target::force] > 0) {
+      weight *=
+          std::min(1e4, std::sqrt(state.recent_losses[target::force] / state.recent_losses[i]));
     }
-    loss[i] = {float(weight * steps_per_epoch_ / terms[i]), float(recipe_.huber[i])};
+    result.loss.term[i] = {float(weight * steps_per_epoch_ / training_.terms(i)),
+                           float(recipe_.huber[i])};
     all_weights += weight;
   }
   const double mean_frame_weight = training_.atom_weights / training_.atoms;
-  Step result{{},
-              {loss[0], loss[1], loss[2], float(recipe_.shear * recipe_.shear)},
-              update_,
-              float(all_weights * mean_frame_weight * steps_per_epoch_ / training_.atoms)};
+  result.loss.shear = float(recipe_.shear * recipe_.shear);
+  result.gradient_unit =
+      float(all_weights * mean_frame_weight * steps_per_epoch_ / training_.atoms);
+  result.update = update_;
   result.update.rate = float(rate(step, state));
   return result;
 }
 
-double Schedule::total(const Triple& losses, const ScheduleState& state) const {
+double Schedule::total(const ByTarget& losses, const ScheduleState& state) const {
   double sum = 0;
-  for (int i = 0; i < 3; ++i) {
+  for (int i = 0; i < target::count; ++i) {
     sum += stage(state).last_weights[i] *
            (recipe_.weights_are_on_rmse ? std::sqrt(losses[i]) : losses[i]);
   }

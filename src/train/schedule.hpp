@@ -1,6 +1,7 @@
 #pragma once
 
-#include "src/engine/engine.hpp"
+#include "src/backend/optimizer.hpp"
+#include "src/config/recipe.hpp"
 #include "src/train/loss_terms.hpp"
 
 namespace nep {
@@ -19,12 +20,12 @@ struct ScheduleState {
   double rate_factor = 1;         // from the drops of the plateau and step schedules
   Stall plateau, early_stop;
   bool stopped_early = false;
-  Triple recent_losses{};  // mean training losses of the last epoch
+  ByTarget recent_losses{};  // mean training losses of the last epoch
 };
 
 // The losses that the schedule reacts to, at the end of an epoch.
 struct Monitored {
-  Triple training, for_plateau, for_early_stop;
+  ByTarget training, for_plateau, for_early_stop;
 };
 
 // The last epoch boundary at which the rate has not begun to fall towards the run's end.
@@ -35,14 +36,14 @@ class Schedule {
  public:
   Schedule(const Recipe& recipe, const LabelCounts& training, std::int64_t steps_per_epoch);
 
-  ScheduleState start(const Triple& initial_losses) const;
+  ScheduleState start(const ByTarget& initial_losses) const;
   // Without its frames. `step` counts from 0 over the whole run.
   Step step(std::int64_t step, const ScheduleState& state) const;
   // Returns whether stage 2 begins now.
   bool end_epoch(int epochs_done, const Monitored& losses, ScheduleState& state) const;
 
   // The loss as one number, with the weights that the present stage ends with.
-  double total(const Triple& losses, const ScheduleState& state) const;
+  double total(const ByTarget& losses, const ScheduleState& state) const;
 
  private:
   const Stage& stage(const ScheduleState& state) const;

@@ -31,23 +31,23 @@ struct Extremes {
 }  // namespace
 
 Survey survey_frames(const World& world, std::span<const Frame> frames, std::size_t training,
-                     const FramePreparer& preparer, const Engine& engine, int types) {
+                     const FramePreparer& preparer, const Evaluator& evaluator, int types) {
   Survey survey{std::vector<double>(frames.size()),
                 std::vector<std::size_t>(frames.size()),
                 std::vector<FrameClues>(frames.size()),
                 {},
                 ShortestDistances(types)};
-  std::vector<Extremes> of_thread(omp_get_max_threads(), {{}, survey.shortest});
+  std::vector<Extremes> by_thread(omp_get_max_threads(), {{}, survey.shortest});
   // A rank's frames are not in file order, so it must see them all to know its first fault.
   std::optional<Error> first_fault;
   parallel_for(frames.size(), [&](std::size_t i) {
     try {
       const PreparedFrame prepared = preparer(frames[i], Geometry::pairs);
       survey.zbl_energy[i] = prepared.fixed.energy;
-      survey.cached_bytes[i] = engine.bytes_of(prepared);
+      survey.cached_bytes[i] = evaluator.bytes_of(prepared);
       survey.clues[i] = clues_of(frames[i], prepared);
       if (i < training) {
-        Extremes& extremes = of_thread[omp_get_thread_num()];
+        Extremes& extremes = by_thread[omp_get_thread_num()];
         extremes.count_neighbours(prepared);
         extremes.shortest.add(prepared, prepared.pairs.size());
       }
@@ -65,14 +65,14 @@ Survey survey_frames(const World& world, std::span<const Frame> frames, std::siz
   });
 
   std::array<std::int64_t, 2> neighbours{};
-  for (const Extremes& extremes : of_thread) {
+  for (const Extremes& extremes : by_thread) {
     for (std::size_t kind = 0; kind < neighbours.size(); ++kind) {
       neighbours[kind] = std::max(neighbours[kind], extremes.neighbours[kind]);
     }
     survey.shortest.add(extremes.shortest);
   }
   world.reduce(World::Reduce::max, neighbours);
-  survey.shortest.join(world);
+  world.reduce(World::Reduce::min, survey.shortest.squares());
   survey.most_neighbours = {int(neighbours[1]), int(neighbours[0])};
   return survey;
 }

@@ -1,9 +1,10 @@
 // One pass over the geometry before training. It finds every fault that the neighbour search can.
 #pragma once
 
-#include "src/audit/audit.hpp"
-#include "src/engine/engine.hpp"
-#include "src/engine/shortest_distances.hpp"
+#include "src/analysis/audit.hpp"
+#include "src/backend/evaluator.hpp"
+#include "src/backend/shortest_distances.hpp"
+#include "src/parallel/world.hpp"
 
 namespace nep {
 
@@ -20,6 +21,6 @@ struct Survey {
 
 // The first `training` frames are the training frames. `preparer` has zero offsets.
 Survey survey_frames(const World& world, std::span<const Frame> frames, std::size_t training,
-                     const FramePreparer& preparer, const Engine& engine, int types);
+                     const FramePreparer& preparer, const Evaluator& evaluator, int types);
 
 }  // namespace nep

@@ -9,7 +9,7 @@ namespace nep {
 // One row of loss.out.
 struct EpochRecord {
   double loss = 0;
-  std::array<double, 4> training_rmse{}, test_rmse{};  // energy, force, virial, stress
+  ByTarget training_rmse{}, test_rmse{};
 };
 
 // Everything that changes during training. It is the same on every rank.
@@ -36,7 +36,7 @@ struct Checkpoint {
   // Fixed at the start of the run.
   std::vector<float> mean, scale, scaler;
   std::vector<double> offsets;
-  Triple untrained_losses{};
+  ByTarget untrained_losses{};
 
   TrainState state;
   std::optional<TrainState> last_good;  // to roll back to

@@ -14,18 +14,22 @@ constexpr double rate_cut = 0.2;  // for each rollback
 constexpr int good_states_in_a_run = 50;
 
 bool is_finite(const LossSums& sums) {
-  return std::isfinite(sums.energy_loss + sums.force_loss + sums.virial_loss);
+  return std::isfinite(sums.loss[target::energy] + sums.loss[target::force] +
+                       sums.loss[target::virial]);
 }
 
 }  // namespace
 
-Trainer::Trainer(const World& world, FrameStore& store, const TrainingPlan& plan, Network network,
-                 Checkpoint checkpoint, PhaseTimes& times)
+Trainer::Trainer(const World& world, FrameStore& store, Gradient& gradient,
+                 const TrainingPlan& plan, Network network, Checkpoint checkpoint,
+                 PhaseTimes& times)
     : world_(world),
       store_(store),
+      gradient_(gradient),
       plan_(plan),
-      lanes_(std::int64_t(plan.training.counts.frames), plan.recipe.global_batch, world.size()),
-      schedule_(plan.recipe, plan.training.counts, lanes_.steps_per_epoch()),
+      batch_plan_(std::int64_t(plan.training.counts.frames), plan.recipe.global_batch,
+                  world.size()),
+      schedule_(plan.recipe, plan.training.counts, batch_plan_.steps_per_epoch()),
       network_(std::move(network)),
       layout_(lay_out_optimizer(network_.shape, plan.recipe, plan.separate_offsets)),
       checkpoint_(std::move(checkpoint)),
@@ -40,7 +44,7 @@ Trainer::Trainer(const World& world, FrameStore& store, const TrainingPlan& plan
 }
 
 // The losses of a network that predicts nothing, over the whole training set.
-Triple Trainer::label_losses() const {
+ByTarget Trainer::label_losses() const {
   const LossSettings settings = schedule_.step(0, {}).loss;
   const std::array<double, virial_size> no_virial{};
   LossSums sums{};
@@ -55,11 +59,11 @@ Triple Trainer::label_losses() const {
 }
 
 void Trainer::start() {
-  const Triple of_labels = label_losses();
-  store_.engine().set_network(network_);
+  const ByTarget of_labels = label_losses();
+  store_.evaluator().set_network(network_);
   const LossSums initial = evaluate(plan_.sample);
-  const Triple of_network = plan_.sample.counts.mean_losses(initial);
-  for (int i = 0; i < 3; ++i) {
+  const ByTarget of_network = plan_.sample.counts.mean_losses(initial);
+  for (int i = 0; i < target::count; ++i) {
     checkpoint_.untrained_losses[i] = std::max(of_labels[i], of_network[i]);
   }
   TrainState& state = checkpoint_.state;
@@ -79,8 +83,9 @@ void Trainer::restore(const TrainState& state) {
     }
   });
   network_.parameters = state.parameters;
-  store_.engine().set_network(network_);
-  store_.engine().set_optimizer(layout_.blocks, state.optimizer);
+  store_.evaluator().set_network(network_);
+  optimizer_.reset();  // first, so that two never hold memory at once
+  optimizer_ = gradient_.make_optimizer(layout_.blocks, state.optimizer);
   checkpoint_.state = state;
 }
 
@@ -89,16 +94,16 @@ bool Trainer::is_done() const {
 }
 
 std::int64_t Trainer::step_number() const {
-  return std::ssize(state().epochs) * lanes_.steps_per_epoch() + state().step_in_epoch;
+  return std::ssize(state().epochs) * batch_plan_.steps_per_epoch() + state().step_in_epoch;
 }
 
 double Trainer::fraction_done() const {
-  return double(step_number()) / double(plan_.recipe.epochs * lanes_.steps_per_epoch());
+  return double(step_number()) / double(plan_.recipe.epochs * batch_plan_.steps_per_epoch());
 }
 
 Step Trainer::next_step(std::int64_t ahead) {
   if (const int epoch = int(state().epochs.size()); batches_epoch_ != epoch) {
-    batches_ = lanes_.batches(world_.rank(), plan_.recipe.seed, epoch);
+    batches_ = batch_plan_.batches(world_.rank(), plan_.recipe.seed, epoch);
     batches_epoch_ = epoch;
   }
   Step step = schedule_.step(step_number() + ahead, state().schedule);
@@ -110,22 +115,23 @@ Step Trainer::next_step(std::int64_t ahead) {
 bool Trainer::advance() {
   TrainState& state = checkpoint_.state;
   const std::int64_t count =
-      std::min(plan_.steps_between_polls, lanes_.steps_per_epoch() - state.step_in_epoch);
+      std::min(plan_.steps_between_polls, batch_plan_.steps_per_epoch() - state.step_in_epoch);
   const LossSums sums = times_.time("training", [&] {
     std::vector<Step> steps;
     for (std::int64_t i = 0; i < count; ++i) {
       steps.push_back(next_step(i));
     }
-    return world_.sum_of(store_.train(std::move(steps)));
+    return world_.sum_of(store_.train(*optimizer_, std::move(steps), times_));
   });
-  atom_steps_ += plan_.training.counts.atoms * double(count) / double(lanes_.steps_per_epoch());
+  atom_steps_ +=
+      plan_.training.counts.atoms * double(count) / double(batch_plan_.steps_per_epoch());
   state.epoch_sums += sums;
   state.step_in_epoch += count;
-  if (!is_sane(state.epoch_sums, plan_.training) || store_.engine().clip_state().failed_steps > 0) {
+  if (!is_sane(state.epoch_sums, plan_.training) || optimizer_->clip_state().failed_steps > 0) {
     roll_back();
     return false;
   }
-  if (state.step_in_epoch < lanes_.steps_per_epoch()) {
+  if (state.step_in_epoch < batch_plan_.steps_per_epoch()) {
     return false;
   }
   end_epoch();
@@ -146,7 +152,7 @@ bool Trainer::is_sane(const LossSums& sums, const FrameSet& set) const {
 }
 
 // Too high a rate can also saturate every neuron, which leaves the loss flat at the untrained one.
-bool Trainer::has_learned(const Triple& losses) const {
+bool Trainer::has_learned(const ByTarget& losses) const {
   const ScheduleState& now = state().schedule;
   return schedule_.total(losses, now) < schedule_.total(checkpoint_.untrained_losses, now) / 4;
 }
@@ -213,13 +219,13 @@ void Trainer::end_epoch() {
   TrainState& state = checkpoint_.state;
   const int done = int(state.epochs.size()) + 1;
   const LossSums sums = std::exchange(state.epoch_sums, {});
-  const Triple training = plan_.training.counts.mean_losses(sums);
+  const ByTarget training = plan_.training.counts.mean_losses(sums);
   const double training_loss = schedule_.total(training, state.schedule);
   state.step_in_epoch = 0;
   state.lowest_training_loss = std::min(state.lowest_training_loss, training_loss);
 
   EpochRecord record{training_loss, plan_.training.counts.rmse(sums), {}};
-  Triple held_out = training;
+  ByTarget held_out = training;
   const bool judged = !plan_.test.exists() || done == 1 || done % plan_.test_interval == 0;
   if (!judged) {
     record.loss = state.epochs.back().loss;
@@ -233,7 +239,7 @@ void Trainer::end_epoch() {
   state.epochs.push_back(record);
   if (judged && record.loss < state.best_loss) {
     state.best_loss = record.loss;
-    state.best_parameters = store_.engine().parameters();
+    state.best_parameters = store_.evaluator().parameters();
   }
   update_average();
 
@@ -254,7 +260,7 @@ void Trainer::update_average() {
   if (!plan_.recipe.average || std::ssize(state.epochs) <= plan_.recipe.epochs - window) {
     return;
   }
-  const std::vector<float> parameters = store_.engine().parameters();
+  const std::vector<float> parameters = store_.evaluator().parameters();
   state.average_parameters.resize(parameters.size());
   const float share = 1.F / float(++state.averaged_epochs);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
@@ -265,10 +271,10 @@ void Trainer::update_average() {
 // An epoch's loss does not show what its last steps did, so the next batch is tried too.
 void Trainer::keep_if_good() {
   const Step step = next_step();
-  Triple losses = plan_.training.counts.mean_losses(
+  ByTarget losses = plan_.training.counts.mean_losses(
       world_.sum_of(sum_of(store_.evaluate(step.frames, step.loss))));
   for (double& loss : losses) {
-    loss *= double(lanes_.steps_per_epoch());
+    loss *= double(batch_plan_.steps_per_epoch());
   }
   if (has_learned(losses) && has_learned(state().schedule.recent_losses)) {
     checkpoint_.last_good = checkpoint().state;
@@ -276,14 +282,14 @@ void Trainer::keep_if_good() {
 }
 
 const Checkpoint& Trainer::checkpoint() {
-  checkpoint_.state.parameters = store_.engine().parameters();
-  checkpoint_.state.optimizer = store_.engine().optimizer_state();
+  checkpoint_.state.parameters = store_.evaluator().parameters();
+  checkpoint_.state.optimizer = optimizer_->state();
   return checkpoint_;
 }
 
 Network Trainer::present_network() {
   Network network = network_;
-  network.parameters = store_.engine().parameters();
+  network.parameters = store_.evaluator().parameters();
   share_coefficients(plan_.is_unseen, network);
   return network;
 }
@@ -292,7 +298,7 @@ Network Trainer::finished_network(const std::vector<float>& parameters) {
   Network network = network_;
   network.parameters = parameters;
   share_coefficients(plan_.is_unseen, network);
-  store_.engine().set_network(network);
+  store_.evaluator().set_network(network);
   const LossSums sums = evaluate(plan_.sample);
   const double weights = plan_.sample.counts.energy_weights;
   for (int t = 0; t < network.shape.types && weights > 0; ++t) {
@@ -304,7 +310,7 @@ Network Trainer::finished_network(const std::vector<float>& parameters) {
 void Trainer::record_final(const Network& network) {
   TrainState& state = checkpoint_.state;
   EpochRecord& record = state.epochs.back();
-  store_.engine().set_network(network);
+  store_.evaluator().set_network(network);
   LossSums sums = evaluate(plan_.sample);
   record.training_rmse = plan_.sample.counts.rmse(sums);
   const FrameSet& monitored = plan_.test.exists() ? plan_.test : plan_.sample;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "src/base/stopwatch.hpp"
-#include "src/comm/world.hpp"
+#include "src/parallel/world.hpp"
+#include "src/train/batch_plan.hpp"
 #include "src/train/frame_store.hpp"
-#include "src/train/lanes.hpp"
 #include "src/train/optimizer_blocks.hpp"
 #include "src/train/train_state.hpp"
 
@@ -33,8 +33,8 @@ struct TrainingPlan {
 class Trainer {
  public:
   // Takes up the checkpoint, or starts it from `network` if it has no parameters yet.
-  Trainer(const World& world, FrameStore& store, const TrainingPlan& plan, Network network,
-          Checkpoint checkpoint, PhaseTimes& times);
+  Trainer(const World& world, FrameStore& store, Gradient& gradient, const TrainingPlan& plan,
+          Network network, Checkpoint checkpoint, PhaseTimes& times);
 
   bool is_done() const;
   // Takes a few steps, and rolls back if they went wrong. Returns whether an epoch has ended.
@@ -55,14 +55,14 @@ class Trainer {
   void record_final(const Network& network);
 
  private:
-  Triple label_losses() const;
+  ByTarget label_losses() const;
   void start();
   void restore(const TrainState& state);
   std::int64_t step_number() const;
   Step next_step(std::int64_t ahead = 0);
   LossSums evaluate(const FrameSet& set);
   bool is_sane(const LossSums& sums, const FrameSet& set) const;
-  bool has_learned(const Triple& losses) const;
+  bool has_learned(const ByTarget& losses) const;
   bool final_weights_are_sound();
   void roll_back();
   [[noreturn]] void give_up();
@@ -72,8 +72,10 @@ class Trainer {
 
   const World& world_;
   FrameStore& store_;
+  Gradient& gradient_;
+  std::unique_ptr<Optimizer> optimizer_;
   const TrainingPlan& plan_;
-  Lanes lanes_;
+  BatchPlan batch_plan_;
   Schedule schedule_;
   Network network_;
   OptimizerLayout layout_;

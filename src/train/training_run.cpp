@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <numeric>
 
+#include "src/backend/predictor.hpp"
 #include "src/base/log.hpp"
 #include "src/base/random.hpp"
-#include "src/data/file_shard.hpp"
-#include "src/engine/predictor.hpp"
+#include "src/config/model_settings.hpp"
 #include "src/model/nep_txt.hpp"
+#include "src/parallel/file_shard.hpp"
 #include "src/train/fine_tuning.hpp"
 #include "src/train/initial_network.hpp"
 #include "src/train/memory_plan.hpp"
-#include "src/train/model_settings.hpp"
 
 namespace nep {
 
@@ -32,12 +32,14 @@ TrainingRun::TrainingRun(const World& world, const Device& device, const Setting
   world.agree([&] { architecture = settings.requested.for_elements(frames.elements); });
   const OffsetFit fit(world, architecture, training);
   choose_model(frames.elements, fit.tells_elements_apart());
-  engine_ = device.make_engine(architecture, Purpose::train);
+  evaluator_ = make_evaluator(device.processor(), architecture, Purpose::train);
+  all_reduce_ = device.make_all_reduce(device.processor());
+  gradient_ = evaluator_->make_gradient(*all_reduce_);
   const Stopwatch surveying;
   survey_ = survey_frames(
       world, own, training.size(),
       FramePreparer(architecture, std::vector<double>(architecture.types()), settings.xyz_files()),
-      *engine_, architecture.types());
+      *evaluator_, architecture.types());
   times["neighbours"] = surveying.seconds();
   times.time("audit", [&] { run_audit(own, fit); });
   set_neighbour_counts();
@@ -60,14 +62,14 @@ TrainingRun::TrainingRun(const World& world, const Device& device, const Setting
       plan_memory(world, device, settings.options.memory_bytes, own, training.size(), survey_,
                   architecture.shape(),
                   std::int64_t(std::ceil(frames.training_counts.frames / recipe.global_batch)));
-  store_.emplace(*engine_,
+  store_.emplace(*evaluator_,
                  FramePreparer(architecture, model_.offsets, settings.xyz_files(),
                                force_weighting(settings.nep_in, architecture)),
                  std::move(own), memory.cached_frames, memory.window_atoms);
   start_network(earlier);
 }
 
-// Sends each frame to the rank that owns its lane, and returns this rank's in the lanes' order.
+// Sends each frame to the rank that owns its track, and returns this rank's in the tracks' order.
 std::vector<Frame> TrainingRun::deal(std::vector<Frame> training) const {
   // Frames are numbered through the training file and then the replay file, on any ranks.
   const auto key_of = [](const Frame& frame) {
@@ -89,8 +91,8 @@ std::vector<Frame> TrainingRun::deal(std::vector<Frame> training) const {
     std::ranges::copy(world_.gather_items(own_keys), std::back_inserter(keys));
     std::ranges::copy(world_.gather_items(own_atoms), std::back_inserter(atoms));
   }
-  const std::vector<Lanes::Seat> seats =
-      Lanes(std::ssize(keys), plan_.recipe.global_batch, world_.size()).deal(atoms);
+  const std::vector<BatchPlan::Seat> seats =
+      BatchPlan(std::ssize(keys), plan_.recipe.global_batch, world_.size()).deal(atoms);
   const auto seat_of = [&](const Frame& frame) {
     return seats[std::ranges::lower_bound(keys, key_of(frame)) - keys.begin()];
   };
@@ -296,29 +298,26 @@ void TrainingRun::start_network(const Checkpoint& earlier) {
 void TrainingRun::check_gpu_gradient() {
   constexpr int most_frames = 4;
   Step step = Schedule(plan_.recipe, plan_.training.counts, 1).step(0, {});
-  step.update.rate = 0;
   std::vector<PreparedFrame> prepared;
   for (int i = 0; i < std::min(most_frames, int(plan_.training.frames.size())); ++i) {
     step.frames.push_back(i);
     prepared.push_back(store_->preparer()(store_->frame(i), Geometry::pairs));
   }
-  const std::unique_ptr<Engine> cpu = device_.make_cpu_engine(model_.architecture, Purpose::train);
+  const std::unique_ptr<Evaluator> cpu =
+      make_evaluator(Processor::cpu, model_.architecture, Purpose::train);
   cpu->load(prepared, Keep::pairs);
-  for (Engine* engine : {cpu.get(), engine_.get()}) {
-    engine->set_network(model_.network);
-    engine->set_optimizer({}, std::vector<float>(sizeof(ClipState) / sizeof(float)));
-  }
-  cpu->train({&step, 1});
-  store_->train({step});
+  cpu->set_network(model_.network);
+  evaluator_->set_network(model_.network);
+  const std::vector<float> expected =
+      cpu->make_gradient(*device_.make_all_reduce(Processor::cpu))->of(step).values;
+  const std::vector<float> actual = store_->gradient_of(*gradient_, step);
   const auto in_units = [&](const std::vector<float>& gradient) {
     std::vector<double> values(gradient.size());
     std::ranges::transform(gradient, values.begin(),
                            [&](float g) { return g / step.gradient_unit; });
     return values;
   };
-  world_.agree([&] {
-    check_against_cpu(in_units(engine_->gradient()), in_units(cpu->gradient()), "gradient");
-  });
+  world_.agree([&] { check_against_cpu(in_units(actual), in_units(expected), "gradient"); });
 }
 
 }  // namespace nep

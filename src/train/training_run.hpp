@@ -20,6 +20,7 @@ class TrainingRun {
   const Survey& survey() const { return survey_; }
   const Audit& audit() const { return audit_; }
   FrameStore& store() { return *store_; }
+  Gradient& gradient() { return *gradient_; }
   // The starting model; any other network of the run can take its network's place.
   const Model& model() const { return model_; }
   // Replayed frames that training does not see, on this run's energy zero.
@@ -50,7 +51,9 @@ class TrainingRun {
   Survey survey_;
   Audit audit_;
   std::vector<Frame> held_back_;
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Evaluator> evaluator_;
+  std::unique_ptr<AllReduce> all_reduce_;
+  std::unique_ptr<Gradient> gradient_;
   std::optional<FrameStore> store_;
 };
 

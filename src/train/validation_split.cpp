@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "src/base/random.hpp"
-#include "src/comm/joined_file.hpp"
+#include "src/parallel/joined_file.hpp"
 
 namespace nep {
 

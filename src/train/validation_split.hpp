@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "src/data/file_shard.hpp"
+#include "src/parallel/file_shard.hpp"
 
 namespace nep {
 

@@ -8,7 +8,7 @@ add_library(nep_gpu_standin OBJECT
 target_include_directories(nep_gpu_standin BEFORE PRIVATE include)
 target_compile_options(nep_gpu_standin PRIVATE -fsanitize=address -O1 -g1)
 target_link_options(nep_gpu_standin PUBLIC -fsanitize=address)
-target_link_libraries(nep_gpu_standin PUBLIC nep_core Boost::context MPI::MPI_CXX)
+target_link_libraries(nep_gpu_standin PUBLIC parallel_layer Boost::context MPI::MPI_CXX)
 
 foreach(program ${NEP_PROGRAMS})
   add_executable(${program}_standin)

@@ -6,11 +6,11 @@
 #include <cstdlib>
 
 #include "src/base/output_file.hpp"
+#include "src/config/model_settings.hpp"
 #include "src/data/neighbours.hpp"
 #include "src/data/xyz_reader.hpp"
 #include "src/model/nep_txt.hpp"
-#include "src/train/checkpoint_file.hpp"
-#include "src/train/model_settings.hpp"
+#include "src/output/checkpoint_file.hpp"
 
 namespace {
 

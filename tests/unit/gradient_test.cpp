@@ -41,22 +41,20 @@ struct Outcome {
 
 Outcome run_step(const Backend& backend, const Model& model,
                  const std::vector<PreparedFrame>& frames, const LossSettings& loss) {
-  const std::unique_ptr<Engine> engine = backend.make(model.architecture, Purpose::train);
-  engine->set_network(model.network);
-  engine->set_optimizer({}, std::vector<float>(lanes));
-  engine->load(frames, Keep::pairs);
-  Step step{{}, loss, {}, 0.1F};
-  step.update.max_norm = never;
+  const std::unique_ptr<Evaluator> evaluator = backend.make(model.architecture, Purpose::train);
+  evaluator->set_network(model.network);
+  evaluator->load(frames, Keep::pairs);
+  Minibatch batch{{}, loss, 0.1F};
   for (int i = 0; i < int(frames.size()); ++i) {
-    step.frames.push_back(i);
+    batch.frames.push_back(i);
   }
-  Outcome outcome;
-  for (const LossSums& sums : engine->train({&step, 1})) {
-    outcome.loss += loss.energy.weight * sums.energy_loss + loss.force.weight * sums.force_loss +
-                    loss.virial.weight * sums.virial_loss;
-  }
-  for (const float value : engine->gradient()) {
-    outcome.gradient.push_back(value);
+  AllReduce one_rank;
+  const Gradient::Result result = evaluator->make_gradient(one_rank)->of(batch);
+  Outcome outcome{{result.values.begin(), result.values.end()}};
+  for (const LossSums& sums : result.sums) {
+    for (int kind = 0; kind < target::count; ++kind) {
+      outcome.loss += loss.term[kind].weight * sums.loss[kind];
+    }
   }
   return outcome;
 }
@@ -111,7 +109,7 @@ void check_gradient(const Architecture& architecture, const LossSettings& settin
   }
 }
 
-const LossSettings all_terms{{1.3F, never}, {0.4F, never}, {0.6F, never}, 1.7F};
+const LossSettings all_terms{{{1.3F, never}, {0.4F, never}, {0.6F, never}}, 1.7F};
 
 }  // namespace
 
@@ -142,10 +140,10 @@ TEST_CASE("the gradient matches finite differences where a type fills several gr
 
 TEST_CASE("the gradient matches finite differences for each term of the loss", "[backend]") {
   const Architecture architecture = small_architecture({3, 4}, {3, 4}, 3, 1);
-  check_gradient(architecture, {{1, never}, {0, never}, {0, never}, 1}, 30);
-  check_gradient(architecture, {{0, never}, {1, never}, {0, never}, 1}, 31);
-  check_gradient(architecture, {{0, never}, {0, never}, {1, never}, 0.25F}, 32);
-  check_gradient(architecture, {{1, 0.05F}, {1, 0.5F}, {1, 0.4F}, 1}, 33);
+  check_gradient(architecture, {{{1, never}, {0, never}, {0, never}}, 1}, 30);
+  check_gradient(architecture, {{{0, never}, {1, never}, {0, never}}, 1}, 31);
+  check_gradient(architecture, {{{0, never}, {0, never}, {1, never}}, 0.25F}, 32);
+  check_gradient(architecture, {{{1, 0.05F}, {1, 0.5F}, {1, 0.4F}}, 1}, 33);
 }
 
 TEST_CASE("threads that share a large frame find the same gradient", "[backend]") {

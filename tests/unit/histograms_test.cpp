@@ -1,4 +1,4 @@
-#include "src/report/histograms.hpp"
+#include "src/analysis/histograms.hpp"
 
 #include <algorithm>
 #include <map>

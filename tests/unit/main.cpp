@@ -5,7 +5,7 @@
 #include <catch2/catch.hpp>
 #endif
 
-#include "src/engine/cuda_backend.hpp"
+#include "src/backend/cuda/cuda_backend.hpp"
 #include "tests/unit/support.hpp"
 
 int main(int argc, char** argv) {

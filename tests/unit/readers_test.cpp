@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "src/config/model_settings.hpp"
 #include "src/model/nep_txt.hpp"
-#include "src/train/checkpoint_file.hpp"
-#include "src/train/model_settings.hpp"
+#include "src/output/checkpoint_file.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/support.hpp"
 

@@ -165,21 +165,21 @@ double slow_loss(const Model& model, const std::vector<double>& parameters,
   const double at_rest = energy(model, parameters.data(), frame, [](const Pair& pair) {
     return Point{pair.d.x, pair.d.y, pair.d.z};
   });
-  double loss =
-      frame.label.energy_weight * cost((at_rest - frame.label.energy) / atoms, settings.energy);
+  double loss = frame.label.energy_weight *
+                cost((at_rest - frame.label.energy) / atoms, settings.term[target::energy]);
   for (int i = 0; i < 3 * frame.atoms(); ++i) {
     const ForceLabel& label = frame.force_labels[i / 3];
     Point expected{label.force.x, label.force.y, label.force.z};
     const double force = push(i % 3, [&](const Pair& pair, Point) {
       return int(pair.j == i / 3) - int(pair.i == i / 3);
     });
-    loss += label.weight * cost(force - component(expected, i % 3), settings.force);
+    loss += label.weight * cost(force - component(expected, i % 3), settings.term[target::force]);
   }
   for (int i = 0; i < virial_size; ++i) {
     const double virial =
         push(i % 3, [&](const Pair&, Point d) { return component(d, i < 3 ? i : (i + 1) % 3); });
     loss += frame.label.virial_weight * (i < 3 ? 1 : settings.shear) *
-            cost((virial - frame.label.virial[i]) / atoms, settings.virial);
+            cost((virial - frame.label.virial[i]) / atoms, settings.term[target::virial]);
   }
   return loss;
 }

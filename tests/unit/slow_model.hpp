@@ -2,7 +2,7 @@
 // kernels: it has no harmonics, and gets forces and the virial from finite differences.
 #pragma once
 
-#include "src/engine/engine.hpp"
+#include "src/backend/evaluator.hpp"
 
 namespace nep::test {
 

@@ -8,10 +8,10 @@
 #include <numeric>
 #include <sstream>
 
+#include "src/backend/cpu/cpu_evaluator.hpp"
+#include "src/backend/cuda/cuda_backend.hpp"
 #include "src/base/output_file.hpp"
 #include "src/data/xyz_reader.hpp"
-#include "src/engine/cpu_engine.hpp"
-#include "src/engine/cuda_backend.hpp"
 #include "src/train/initial_network.hpp"
 
 namespace nep::test {
@@ -30,7 +30,7 @@ std::vector<Backend> cpu_backends() {
   std::vector<Backend> all;
   for (const cpu::InstructionSet& set : cpu::usable_instruction_sets()) {
     all.push_back({set.name, [set](const Architecture& architecture, Purpose purpose) {
-                     return cpu::make_engine(world(), architecture, purpose, *set.step);
+                     return std::make_unique<cpu::CpuEvaluator>(architecture, purpose, *set.step);
                    }});
   }
   return all;
@@ -41,7 +41,7 @@ std::vector<Backend> backends() {
     return cpu_backends();
   }
   return {{"CUDA", [](const Architecture& architecture, Purpose purpose) {
-             return cuda::make_engine(world(), architecture, purpose);
+             return cuda::make_evaluator(architecture, purpose);
            }}};
 }
 
@@ -141,13 +141,13 @@ std::vector<PreparedFrame> prepare(const Model& model, const std::vector<Frame>&
 
 std::vector<Prediction> predict(const Backend& backend, const Model& model,
                                 const std::vector<Frame>& frames, Purpose purpose) {
-  const std::unique_ptr<Engine> engine = backend.make(model.architecture, purpose);
-  engine->set_network(model.network);
-  const std::vector<PreparedFrame> prepared = prepare(model, frames, engine->geometry());
-  engine->load(prepared, Keep::pairs);
+  const std::unique_ptr<Evaluator> evaluator = backend.make(model.architecture, purpose);
+  evaluator->set_network(model.network);
+  const std::vector<PreparedFrame> prepared = prepare(model, frames, evaluator->geometry());
+  evaluator->load(prepared, Keep::pairs);
   std::vector<int> all(frames.size());
   std::iota(all.begin(), all.end(), 0);
-  std::vector<Prediction> predictions = engine->predict(all, true);
+  std::vector<Prediction> predictions = evaluator->predict(all, true);
   for (const int i : all) {
     predictions[i] = prepared[i].complete(predictions[i]);
   }

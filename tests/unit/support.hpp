@@ -4,9 +4,9 @@
 #include <functional>
 #include <memory>
 
+#include "src/backend/optimizer.hpp"
 #include "src/base/random.hpp"
-#include "src/comm/world.hpp"
-#include "src/engine/engine.hpp"
+#include "src/parallel/world.hpp"
 
 namespace nep::test {
 
@@ -17,7 +17,7 @@ bool testing_cuda();
 
 struct Backend {
   std::string name;
-  std::function<std::unique_ptr<Engine>(const Architecture&, Purpose)> make;
+  std::function<std::unique_ptr<Evaluator>(const Architecture&, Purpose)> make;
 };
 // One for each instruction set that this processor has.
 std::vector<Backend> cpu_backends();

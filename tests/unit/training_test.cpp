@@ -2,7 +2,7 @@
 #include <cmath>
 #include <set>
 
-#include "src/train/lanes.hpp"
+#include "src/train/batch_plan.hpp"
 #include "src/train/offset_fit.hpp"
 #include "src/train/schedule.hpp"
 #include "src/train/validation_split.hpp"
@@ -15,16 +15,16 @@ namespace {
 // The frames of each step, by their number in the file.
 std::vector<std::multiset<int>> global_batches(const std::vector<int>& atoms, int batch, int ranks,
                                                int epoch) {
-  const Lanes lanes(std::ssize(atoms), batch, ranks);
+  const BatchPlan plan(std::ssize(atoms), batch, ranks);
   std::vector<std::vector<int>> of_rank(ranks, std::vector<int>(atoms.size(), -1));
   int frame = 0;
-  for (const Lanes::Seat& seat : lanes.deal(atoms)) {
+  for (const BatchPlan::Seat& seat : plan.deal(atoms)) {
     of_rank[seat.rank][seat.index] = frame++;
   }
-  std::vector<std::multiset<int>> steps(lanes.steps_per_epoch());
+  std::vector<std::multiset<int>> steps(plan.steps_per_epoch());
   for (int rank = 0; rank < ranks; ++rank) {
     auto step = steps.begin();
-    for (const std::vector<int>& indices : lanes.batches(rank, 1, epoch)) {
+    for (const std::vector<int>& indices : plan.batches(rank, 1, epoch)) {
       for (const int index : indices) {
         step->insert(of_rank[rank][index]);
       }
@@ -44,11 +44,11 @@ struct ScheduleRun {
   explicit ScheduleRun(const std::string& nep_in)
       : recipe(make_recipe(NepIn(scratch_file("batch 10\nepoch 400\n" + nep_in), {}),
                            {100, 1000, 1, 1, 7}, 1, {})),
-        schedule(recipe, {100, 1000, 100, 100, 100}, 10),
+        schedule(recipe, {100, 1000, {100, 3000, 600}, 100}, 10),
         state(schedule.start({1, 1, 1})) {}
 
   void pass_epochs(int count, double loss) {
-    const Triple losses{loss, loss, loss};
+    const ByTarget losses{loss, loss, loss};
     for (int i = 0; i < count; ++i) {
       schedule.end_epoch(++epochs, {losses, losses, losses}, state);
     }
@@ -109,7 +109,7 @@ TEST_CASE("early stop ends stage 1 and then the run", "[training]") {
   ScheduleRun run("lr_scheduler plateau\nstage2 1\nearly_stop 5\n");
   const auto energy_to_force = [&] {
     const LossSettings loss = run.schedule.step(0, run.state).loss;
-    return loss.energy.weight * 100 / (loss.force.weight * 3000);
+    return loss.term[target::energy].weight * 100 / (loss.term[target::force].weight * 3000);
   };
   CHECK(energy_to_force() == Approx(0.01));
   run.pass_epochs(6, 1);

@@ -10,32 +10,37 @@ namespace {
 struct Bench {
   Model model;
   OptimizerLayout layout;
-  std::unique_ptr<Engine> engine;
-  Step step{{0},
-            {{1, INFINITY}, {0.1F, INFINITY}, {0.1F, INFINITY}, 1},
-            {0.01F, 0.1F, 0.9F, 0.99F, 0.99F, 4, INFINITY, INFINITY},
-            0.1F};
+  std::unique_ptr<Evaluator> evaluator;
+  AllReduce one_rank;
+  std::unique_ptr<Gradient> gradient;
+  std::unique_ptr<Optimizer> optimizer;
+  std::vector<float> last_gradient;
+  Step step{{{0}, {{{1, INFINITY}, {0.1F, INFINITY}, {0.1F, INFINITY}}, 1}, 0.1F},
+            {0.01F, 0.1F, 0.9F, 0.99F, 0.99F, 4, INFINITY, INFINITY}};
 
   // Frame 0 holds the first two of three types, and frame 1 holds all.
-  Bench(const Backend& backend, Optimizer optimizer) {
+  Bench(const Backend& backend, UpdateRule rule) {
     Random random{50};
     const Architecture architecture = small_architecture({3, 3}, {2, 3}, 2, 1, 5, 3);
     model = random_model(architecture, random);
     Recipe recipe;
-    recipe.optimizer = optimizer;
+    recipe.optimizer = rule;
     layout = lay_out_optimizer(model.network.shape, recipe, true);
-    engine = backend.make(architecture, Purpose::train);
-    engine->set_network(model.network);
-    engine->set_optimizer(layout.blocks, std::vector<float>(layout.state_size));
-    engine->load(prepare(model, {random_frame(architecture, 4, 18, random),
-                                 random_frame(architecture, 6, 18, random)}),
-                 Keep::pairs);
+    evaluator = backend.make(architecture, Purpose::train);
+    evaluator->set_network(model.network);
+    gradient = evaluator->make_gradient(one_rank);
+    optimizer = gradient->make_optimizer(layout.blocks, std::vector<float>(layout.state_size));
+    evaluator->load(prepare(model, {random_frame(architecture, 4, 18, random),
+                                    random_frame(architecture, 6, 18, random)}),
+                    Keep::pairs);
   }
 
   // Returns the loss before it.
   double take_step() {
-    const LossSums sums = engine->train({&step, 1})[0];
-    return sums.energy_loss + 0.1 * (sums.force_loss + sums.virial_loss);
+    last_gradient = gradient->of(step).values;
+    PhaseTimes times;
+    const LossSums sums = optimizer->train({&step, 1}, times)[0];
+    return sums.loss[target::energy] + 0.1 * (sums.loss[target::force] + sums.loss[target::virial]);
   }
 };
 
@@ -59,7 +64,7 @@ double largest_mismatch(const Matrix& axes, const std::vector<double>& matrix,
 
 TEST_CASE("AdamW follows its textbook form, and leaves absent types alone", "[backend]") {
   for (const Backend& backend : backends()) {
-    Bench bench(backend, Optimizer::adamw);
+    Bench bench(backend, UpdateRule::adamw);
     const Shape& shape = bench.model.network.shape;
     const std::vector<float>& initial = bench.model.network.parameters;
     std::vector<double> expected(initial.begin(), initial.begin() + shape.energy_offset(0));
@@ -67,7 +72,7 @@ TEST_CASE("AdamW follows its textbook form, and leaves absent types alone", "[ba
     std::vector<double> v(expected.size());
     for (int t = 1; t <= 3; ++t) {
       bench.take_step();
-      const std::vector<float> g = bench.engine->gradient();
+      const std::vector<float>& g = bench.last_gradient;
       for (std::size_t i = 0; i < expected.size(); ++i) {
         m[i] = 0.9 * m[i] + 0.1 * g[i];
         v[i] = 0.99 * v[i] + 0.01 * g[i] * g[i];
@@ -76,7 +81,7 @@ TEST_CASE("AdamW follows its textbook form, and leaves absent types alone", "[ba
                                             (std::sqrt(v[i] / (1 - std::pow(0.99, t))) + 1e-12));
       }
     }
-    const std::vector<float> actual = bench.engine->parameters();
+    const std::vector<float> actual = bench.evaluator->parameters();
     CHECK(relative_error({actual.begin(), actual.begin() + shape.energy_offset(0)}, expected) <
           1e-5);
     CHECK(std::equal(actual.begin() + shape.weights(2), actual.end(),
@@ -87,14 +92,14 @@ TEST_CASE("AdamW follows its textbook form, and leaves absent types alone", "[ba
 TEST_CASE("SOAP's axes are the eigenvectors of the gradient's covariance", "[backend]") {
   constexpr int steps = 16;
   for (const Backend& backend : backends()) {
-    Bench bench(backend, Optimizer::soap);
+    Bench bench(backend, UpdateRule::soap);
     const ParameterBlock block = bench.layout.blocks[0];
     const int n = block.rows;
     const int width = padded(block.columns);
     std::vector<double> covariance(std::size_t(n) * n);
     const double first_loss = bench.take_step();
     for (int t = 0; t < steps; ++t) {
-      const std::vector<float> g = bench.engine->gradient();
+      const std::vector<float>& g = bench.last_gradient;
       for (int i = 0; i < n * n; ++i) {
         covariance[i] *= 0.99;
         for (int c = 0; c < block.columns; ++c) {
@@ -105,7 +110,7 @@ TEST_CASE("SOAP's axes are the eigenvectors of the gradient's covariance", "[bac
         bench.take_step();
       }
     }
-    std::vector<float> all = bench.engine->optimizer_state();
+    std::vector<float> all = bench.optimizer->state();
     const BlockState state = block_state(block, all.data());
     const Matrix& turned = state.row_covariance;
     double trace = 0;
@@ -123,11 +128,11 @@ TEST_CASE("SOAP's axes are the eigenvectors of the gradient's covariance", "[bac
 
 TEST_CASE("clipping scales the step's gradient down to the limit", "[backend]") {
   for (const Backend& backend : backends()) {
-    Bench bench(backend, Optimizer::adamw);
+    Bench bench(backend, UpdateRule::adamw);
     bench.step.update.max_norm = 1e-3F;
     bench.step.frames = {1};
     bench.take_step();
-    std::vector<float> all = bench.engine->optimizer_state();
+    std::vector<float> all = bench.optimizer->state();
     double squares = 0;
     for (const ParameterBlock& block : bench.layout.blocks) {
       const Matrix momentum = block_state(block, all.data()).momentum;
@@ -141,15 +146,15 @@ TEST_CASE("clipping scales the step's gradient down to the limit", "[backend]") 
 
 TEST_CASE("a step with a non-finite gradient changes nothing, and is counted", "[backend]") {
   for (const Backend& backend : backends()) {
-    Bench bench(backend, Optimizer::soap);
-    bench.step.loss.force.weight = INFINITY;
+    Bench bench(backend, UpdateRule::soap);
+    bench.step.loss.term[target::force].weight = INFINITY;
     bench.take_step();
-    CHECK(bench.engine->parameters() == bench.model.network.parameters);
-    CHECK(bench.engine->clip_state().failed_steps == 1);
-    bench.step.loss.force.weight = 1;
+    CHECK(bench.evaluator->parameters() == bench.model.network.parameters);
+    CHECK(bench.optimizer->clip_state().failed_steps == 1);
+    bench.step.loss.term[target::force].weight = 1;
     bench.take_step();
-    CHECK(bench.engine->parameters() != bench.model.network.parameters);
-    CHECK(bench.engine->clip_state().failed_steps == 1);
+    CHECK(bench.evaluator->parameters() != bench.model.network.parameters);
+    CHECK(bench.optimizer->clip_state().failed_steps == 1);
   }
 }
 

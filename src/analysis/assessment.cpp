@@ -1,0 +1,111 @@
+#include "src/analysis/assessment.hpp"
+
+#include <set>
+
+namespace nep {
+namespace {
+
+GroupName group_name(std::string_view text) {
+  GroupName name{};
+  std::size_t length = std::min(text.size(), name.size() - 1);
+  while (length > 0 && length < text.size() && (std::uint8_t(text[length]) & 0xC0U) == 0x80U) {
+    --length;  // not inside a UTF-8 character
+  }
+  text.copy(name.data(), length);
+  return name;
+}
+
+double finite_or_worst(double error) { return std::isnan(error) ? INFINITY : error; }
+
+}  // namespace
+
+Assessment::Assessment(const Model& model)
+    : offsets_(model.architecture.by_element(model.offsets)) {}
+
+void Assessment::add(const Frame& frame, const Prediction& prediction) {
+  const double offset = frame.mean_of(offsets_);
+  Errors own{1, double(frame.atoms())};
+  std::size_t component = 0;
+  for_each_label(frame, prediction, [&](int kind, double label, double predicted) {
+    if (kind == target::energy) {
+      label -= offset;
+      predicted -= offset;
+    } else if (kind == target::force) {
+      sums_.forces_by_element[frame.elements[component++ / 3]].add(label, predicted);
+    }
+    own.of[kind].add(label, predicted);
+    parity_[kind].add(label, predicted);
+    sums_.error_sizes[kind].add(predicted - label);
+  });
+  errors_ += own;
+
+  FrameErrors record{{frame.number, frame.line},
+                     frame.atoms(),
+                     {own.of[0], own.of[1], own.of[2]},
+                     group_name(frame.config_type),
+                     0};
+  add_to_group(record.config_type.data(), own);
+  for (int kind = 0; kind < FrameErrors::kinds; ++kind) {
+    if (own.of[kind].count > 0) {
+      record.score = finite_or_worst(own.of[kind].rmse());
+      sums_.frame_rmses[kind].add(record.score);
+      worst_[kind].add(record);
+    }
+  }
+}
+
+void Assessment::add_to_group(const std::string& name, const Errors& errors) {
+  groups_[name] += errors;
+  if (groups_.size() > most_groups) {
+    sums_.other_groups += groups_.extract(std::prev(groups_.end())).mapped();
+  }
+}
+
+void Assessment::join(const World& world) {
+  if (world.size() == 1) {
+    return;
+  }
+  errors_ = world.sum_of(errors_);
+  sums_ = world.sum_of(sums_);
+  for (DensityGrid& grid : parity_) {
+    grid.join(world);
+  }
+  for (BestFew<FrameErrors>& worst : worst_) {
+    worst.join(world);
+  }
+
+  struct Group {
+    GroupName name;
+    Errors errors;
+  };
+  std::vector<Group> own;
+  for (const auto& [name, errors] : std::exchange(groups_, {})) {
+    own.push_back({group_name(name), errors});
+  }
+  for (const Group& group : world.gather_items(own)) {
+    add_to_group(group.name.data(), group.errors);
+  }
+}
+
+std::vector<FrameErrors> Assessment::worst_frames() const {
+  BestFew<FrameErrors> worst(most_worst_frames);
+  std::set<std::int64_t> seen;
+  for (int listed_for = 0; listed_for < FrameErrors::kinds; ++listed_for) {
+    for (FrameErrors frame : worst_frames(listed_for)) {
+      frame.score = 0;
+      for (int kind = 0; kind < FrameErrors::kinds; ++kind) {
+        if (frame.of[kind].squares != 0) {
+          const double ratio = frame.of[kind].rmse() / errors_.of[kind].rmse();
+          frame.score = std::max(
+              frame.score, std::isnan(ratio) ? finite_or_worst(frame.of[kind].rmse()) : ratio);
+        }
+      }
+      if (seen.insert(frame.id.number).second) {
+        worst.add(frame);
+      }
+    }
+  }
+  return worst.sorted();
+}
+
+}  // namespace nep

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "kernels/cuda/kernels.hpp"
+#include "src/backend/cuda/cuda_memory.hpp"
+#include "src/backend/prepared_frame.hpp"
+
+namespace nep::cuda {
+
+// The frames on the device: positions and labels for all, and room for the pairs and moments of
+// those that are cached.
+class FrameTable {
+ public:
+  struct Size {
+    int atoms, types, runs;
+    PairCounts counts;
+  };
+
+  explicit FrameTable(const Shape& shape) : shape_(shape) {}
+
+  // One allocation and one copy. The frames' pairs are then still to be counted.
+  void load(std::span<const PreparedFrame> frames, cudaStream_t stream);
+  // These two are about the frames of the last load().
+  void set_counts(std::span<const PairCounts> counts);
+  void allocate_cache(cudaStream_t stream);
+  void unload_from(int first);
+
+  int count() const { return int(sizes_.size()); }
+  const Size& size_of(int frame) const { return sizes_[frame]; }
+  const DeviceFrame* on_device() const { return device_records_.data(); }
+  std::byte* cache_of(int frame) const { return caches_[frame]; }  // or null
+
+  // The bytes of a frame's pairs and moments, and their arrays in such a piece of memory.
+  std::size_t built_bytes(const Size& size) const;
+  BuiltFrame built_at(const Size& size, std::byte* memory) const;
+
+ private:
+  struct Load {
+    int first_frame = 0;
+    DeviceArray<std::byte> frames, cache;
+  };
+
+  std::array<std::size_t, 4> built_array_bytes(const Size& size) const;
+  void upload_records(std::size_t first, cudaStream_t stream);
+
+  Shape shape_;
+  std::vector<Size> sizes_;
+  std::vector<std::byte*> caches_;
+  std::vector<DeviceFrame> records_;
+  DeviceArray<DeviceFrame> device_records_;
+  std::vector<Load> loads_;
+  Load spare_;  // the memory of the last load that was dropped, for the next
+};
+
+}  // namespace nep::cuda

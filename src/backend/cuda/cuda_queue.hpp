@@ -1,0 +1,33 @@
+#pragma once
+
+#include "src/backend/cuda/cuda_memory.hpp"
+#include "src/base/stopwatch.hpp"
+
+namespace nep::cuda {
+
+// scripts/gpu-check sweeps the launch shapes through variables of the environment.
+int launch_setting(const char* name, int usual, int most);
+
+// Of the present GPU.
+int multiprocessors();
+
+// The stream that an evaluator, its gradient and its optimizer share.
+class KernelQueue {
+ public:
+  cudaStream_t stream() const { return stream_.get(); }
+
+  // Checks a launch. While kernels are timed, it also waits for it and books its time.
+  void queued(cudaError_t status, const char* kernel);
+  // Null ends the timing.
+  void time_kernels(PhaseTimes* times) {
+    times_ = times;
+    since_kernel_ = {};
+  }
+
+ private:
+  Owned<cudaStream_t, cudaStreamDestroy> stream_{new_stream()};
+  PhaseTimes* times_ = nullptr;
+  Stopwatch since_kernel_;
+};
+
+}  // namespace nep::cuda

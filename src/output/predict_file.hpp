@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+
+#include "src/base/stopwatch.hpp"
+#include "src/output/prediction_rows.hpp"
+#include "src/output/report.hpp"
+#include "src/parallel/device.hpp"
+#include "src/parallel/file_shard.hpp"
+
+namespace nep {
+
+struct PredictionJob {
+  std::string xyz;
+  XyzOptions options;
+  std::filesystem::path folder;
+  std::string name;   // as in energy_NAME.out
+  std::string title;  // as in "Test set"
+  RowOptions rows{};
+  Notes notes = Notes::log;
+
+  std::vector<std::filesystem::path> outputs() const;
+};
+
+struct PredictedFile {
+  JudgedSet judged;
+  // For the scans of stability.
+  ShortestDistances shortest;  // within the angular cutoff
+  std::vector<Frame> to_compress;
+};
+
+// Streams a file through the model into the job's outputs, in bounded memory, and logs the errors
+// and the suspect labels. Collective.
+PredictedFile predict_file(const World& world, const Device& device, const Model& model,
+                           const PredictionJob& job, PhaseTimes& times);
+
+}  // namespace nep

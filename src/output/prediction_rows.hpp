@@ -1,0 +1,26 @@
+// The rows of the .out files, in TorchNEP's layouts: predicted values, then reference values.
+#pragma once
+
+#include <string>
+
+#include "src/data/targets.hpp"
+
+namespace nep {
+
+enum class DescriptorRows { none, frame, atom };
+
+struct RowOptions {
+  DescriptorRows descriptors = DescriptorRows::none;
+  bool xyz = false;  // the frames again, with the predictions as their labels
+};
+
+struct PredictionRows {
+  // The texts are those of the targets, and then these two.
+  static constexpr int descriptor = target::count, xyz = descriptor + 1, kinds = xyz + 1;
+  std::array<std::string, kinds> text;
+
+  void append(const Frame& frame, const Prediction& prediction, const RowOptions& options);
+  void append(const PredictionRows& other);
+};
+
+}  // namespace nep

@@ -1,0 +1,74 @@
+#include "src/train/batch_plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "src/base/random.hpp"
+
+namespace nep {
+
+BatchPlan::BatchPlan(std::int64_t frames, int tracks, int ranks)
+    : frames_(frames), tracks_(tracks), ranks_(ranks), rows_((frames + tracks - 1) / tracks) {}
+
+// `place` counts along the frames in order of size.
+int BatchPlan::track_of(std::int64_t place) const {
+  const int along = int(place % tracks_);
+  return place / tracks_ % 2 == 0 ? along : tracks_ - 1 - along;
+}
+
+// Whether the track has a frame in the last row.
+bool BatchPlan::is_full(int track) const {
+  const std::int64_t last_row = (rows_ - 1) * tracks_;
+  return last_row + track_of(last_row + track) < frames_;
+}
+
+std::vector<BatchPlan::Seat> BatchPlan::deal(const std::vector<int>& atoms) const {
+  std::vector<Seat> first_seat(tracks_);
+  for (int rank = 0; rank < ranks_; ++rank) {
+    for (int track = first_track(rank), index = 0; track < first_track(rank + 1); ++track) {
+      first_seat[track] = {rank, index};
+      index += int(rows_) - (is_full(track) ? 0 : 1);
+    }
+  }
+  std::vector<std::int64_t> by_size(atoms.size());
+  std::iota(by_size.begin(), by_size.end(), 0);
+  std::ranges::sort(by_size, {}, [&](std::int64_t i) { return std::pair(-atoms[i], i); });
+  std::vector<Seat> seats(atoms.size());
+  for (std::int64_t place = 0; place < frames_; ++place) {
+    const Seat first = first_seat[track_of(place)];
+    seats[by_size[place]] = {first.rank, first.index + int(place / tracks_)};
+  }
+  return seats;
+}
+
+std::vector<std::vector<int>> BatchPlan::batches(int rank, std::uint64_t seed, int epoch) const {
+  std::vector<int> step_of(rows_);
+  std::iota(step_of.begin(), step_of.end(), 0);
+  Random{seed, std::uint64_t(epoch)}.shuffle(step_of);
+
+  std::vector<std::vector<int>> batches(rows_);
+  std::vector<std::pair<double, int>> order(rows_);
+  for (int track = first_track(rank), first = 0; track < first_track(rank + 1); ++track) {
+    // The order of size, blurred so that batches differ between epochs. Each track starts at
+    // another point of it, so that the frames of neighbouring tracks span the sizes.
+    Random random{seed, std::uint64_t(epoch), std::uint64_t(track)};
+    const double blur = std::max(4.0, double(rows_) / 4);
+    for (int row = 0; row < rows_; ++row) {
+      order[row] = {row + random.uniform(0, blur), row};
+    }
+    std::ranges::sort(order);
+    const auto start = std::int64_t(std::fmod(track * std::numbers::phi, 1) * double(rows_));
+    const int count = int(rows_) - (is_full(track) ? 0 : 1);
+    for (std::int64_t i = 0; i < rows_; ++i) {
+      if (order[i].second < count) {
+        batches[step_of[(i + start) % rows_]].push_back(first + order[i].second);
+      }
+    }
+    first += count;
+  }
+  return batches;
+}
+
+}  // namespace nep

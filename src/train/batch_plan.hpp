@@ -1,0 +1,37 @@
+// Which frames form each batch. The frames, sorted by size, are dealt back and forth into as many
+// tracks as the global batch has frames, and a step takes one frame from each track. A rank owns a
+// block of tracks. So the batches depend on the global batch and the seed, and not on the ranks.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace nep {
+
+class BatchPlan {
+ public:
+  BatchPlan(std::int64_t frames, int tracks, int ranks);
+
+  std::int64_t steps_per_epoch() const { return rows_; }
+
+  struct Seat {
+    int rank;
+    int index;  // among that rank's frames
+  };
+  // Where each frame goes, given the sizes of all frames.
+  std::vector<Seat> deal(const std::vector<int>& atoms) const;
+
+  // The frames of one rank in each step of an epoch. Every frame occurs once.
+  std::vector<std::vector<int>> batches(int rank, std::uint64_t seed, int epoch) const;
+
+ private:
+  int track_of(std::int64_t place) const;
+  int first_track(int rank) const { return int(std::int64_t(tracks_) * rank / ranks_); }
+  bool is_full(int track) const;
+
+  std::int64_t frames_;
+  int tracks_, ranks_;
+  std::int64_t rows_;
+};
+
+}  // namespace nep
