@@ -127,7 +127,8 @@ PredictedFile predict_file(const World& world, const Device& device, const Model
     world.reduce(World::Reduce::min, result.shortest.squares());
     JudgedSet& judged = result.judged;
     judged.worst = judged.assessment.worst_frames();
-    judged.findings = find_suspect_labels(judged.assessment, job.xyz);
+    judged.findings =
+        find_suspect_labels(judged.assessment, job.original.empty() ? job.xyz : job.original);
     world.on_root([&] { write_file(worst_path(job), format_worst_file(judged.worst)); });
     log_errors(job.title, judged.assessment.errors());
     log_findings(judged.findings);

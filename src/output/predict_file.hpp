@@ -18,6 +18,7 @@ struct PredictionJob {
   std::string title;  // as in "Test set"
   RowOptions rows{};
   Notes notes = Notes::log;
+  std::string original{};  // if `xyz` is a copy, the file that findings name
 
   std::vector<std::filesystem::path> outputs() const;
 };

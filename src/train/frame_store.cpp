@@ -69,7 +69,8 @@ void FrameStore::in_parts(
       });
 }
 
-LossSums FrameStore::train(Optimizer& optimizer, std::vector<Step> steps, PhaseTimes& times) {
+std::vector<LossSums> FrameStore::train(Optimizer& optimizer, std::vector<Step> steps,
+                                        PhaseTimes& times) {
   const auto atoms_to_rebuild = [&](std::size_t step) {
     std::int64_t atoms = 0;
     for (const int frame : steps[step].frames) {
@@ -77,7 +78,7 @@ LossSums FrameStore::train(Optimizer& optimizer, std::vector<Step> steps, PhaseT
     }
     return atoms;
   };
-  LossSums total{};
+  std::vector<LossSums> all;
   for_each_part(steps.size(), window_atoms_, atoms_to_rebuild,
                 [&](std::size_t first, std::size_t count) {
                   const std::span<Step> window = std::span(steps).subspan(first, count);
@@ -92,9 +93,9 @@ LossSums FrameStore::train(Optimizer& optimizer, std::vector<Step> steps, PhaseT
                       frame = *next++;
                     }
                   }
-                  total = sum_of(optimizer.train(window, times), total);
+                  std::ranges::copy(optimizer.train(window, times), std::back_inserter(all));
                 });
-  return total;
+  return all;
 }
 
 std::vector<float> FrameStore::gradient_of(Gradient& gradient, Minibatch batch) {

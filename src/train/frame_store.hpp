@@ -21,8 +21,8 @@ class FrameStore {
   const Frame& frame(int index) const { return frames_[index]; }
   const FramePreparer& preparer() const { return preparer_; }
 
-  // Collective. Sums over this rank's frames.
-  LossSums train(Optimizer& optimizer, std::vector<Step> steps, PhaseTimes& times);
+  // Collective. One entry for each frame of each step.
+  std::vector<LossSums> train(Optimizer& optimizer, std::vector<Step> steps, PhaseTimes& times);
   // Collective.
   std::vector<float> gradient_of(Gradient& gradient, Minibatch batch);
   // One entry for each frame.

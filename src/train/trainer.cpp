@@ -121,7 +121,7 @@ bool Trainer::advance() {
     for (std::int64_t i = 0; i < count; ++i) {
       steps.push_back(next_step(i));
     }
-    return world_.sum_of(store_.train(*optimizer_, std::move(steps), times_));
+    return world_.sum_of(sum_of(store_.train(*optimizer_, std::move(steps), times_)));
   });
   atom_steps_ +=
       plan_.training.counts.atoms * double(count) / double(batch_plan_.steps_per_epoch());
