@@ -129,11 +129,8 @@ Architecture requested_architecture(const NepIn& nep_in) {
   a.extras = gnep ? 0 : 1;
   a.neurons = 30;
   read_sizes(nep_in, a);
-  if (const std::optional<std::string> objection = a.md_objection()) {
-    const char* const cause = objection->find("ZBL") != std::string::npos ? "zbl"
-                              : nep_in.find("n_max") != nullptr           ? "n_max"
-                                                                          : "l_max";
-    nep_in.find(cause)->fail("{}", *objection);
+  if (const std::optional<Objection> objection = a.md_objection()) {
+    nep_in.find(objection->keyword)->fail("{}", objection->text);
   }
   return a;
 }

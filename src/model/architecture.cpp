@@ -32,6 +32,7 @@ Shape Architecture::shape() const {
 }
 
 ByElement Architecture::by_element(const std::vector<double>& by_type) const {
+  NEP_ASSERT(std::ssize(by_type) == types());
   ByElement values{};
   for (int t = 0; t < types(); ++t) {
     values[elements[t]] = by_type[t];
@@ -49,6 +50,7 @@ Cutoff Architecture::pair_cutoff(int t, int u) const {
 }
 
 ZblPair Architecture::zbl_pair(int t, int u) const {
+  NEP_ASSERT(zbl.has_value());
   Zbl::Row row{zbl->inner, zbl->outer, 0.18175, 3.1998,  0.50986,
                0.94229,    0.28022,    0.4029,  0.02817, 0.20162};
   if (!zbl->table.empty()) {
@@ -118,31 +120,56 @@ std::string Architecture::zbl_values() const {
          (zbl->typewise_factor ? fmt::format(" {}", *zbl->typewise_factor) : "");
 }
 
-std::optional<std::string> Architecture::md_objection() const {
+std::optional<Objection> Architecture::md_objection() const {
+  if (angular.functions - 1 > md_limit::angular_n_max) {
+    return Objection{"n_max",
+                     fmt::format("the angular n_max is {}; GPUMD and NEP_CPU hold at most {}",
+                                 angular.functions - 1, md_limit::angular_n_max)};
+  }
   if (angular_descriptors() > md_limit::angular_descriptors ||
       shape().descriptors > md_limit::descriptors) {
-    return fmt::format(
-        "the model has {} descriptors, {} of them angular; GPUMD and NEP_CPU hold {} and {}. "
-        "Lower n_max or l_max",
-        shape().descriptors, angular_descriptors(), md_limit::descriptors,
-        md_limit::angular_descriptors);
+    constexpr int default_functions = 7;
+    return Objection{
+        std::max(radial.functions, angular.functions) > default_functions ? "n_max" : "l_max",
+        fmt::format("the model has {} descriptors, {} of them angular; GPUMD and NEP_CPU hold {} "
+                    "and {}. Lower n_max or l_max",
+                    shape().descriptors, angular_descriptors(), md_limit::descriptors,
+                    md_limit::angular_descriptors)};
   }
   if (zbl && !zbl->table.empty() && types() > md_limit::types_with_zbl_table) {
-    return fmt::format("GPUMD and NEP_CPU hold a ZBL table for at most {} types",
-                       md_limit::types_with_zbl_table);
+    return Objection{"zbl", fmt::format("GPUMD and NEP_CPU hold a ZBL table for at most {} types",
+                                        md_limit::types_with_zbl_table)};
   }
   for (int t = 0; zbl && t < types(); ++t) {
     for (int u = t; u < types(); ++u) {
       if (zbl_pair(t, u).outer > pair_cutoff(t, u).angular) {
-        return fmt::format(
-            "ZBL reaches {} A for {}-{}, but GPUMD and NEP_CPU evaluate it only within the "
-            "angular cutoff of {} A",
-            zbl_pair(t, u).outer, element_symbol(elements[t]), element_symbol(elements[u]),
-            pair_cutoff(t, u).angular);
+        return Objection{
+            "zbl", fmt::format("ZBL reaches {} A for {}, but GPUMD and NEP_CPU evaluate it only "
+                               "within the angular cutoff of {} A",
+                               zbl_pair(t, u).outer, pair_name(t, u), pair_cutoff(t, u).angular)};
       }
     }
   }
   return std::nullopt;
+}
+
+std::optional<Objection> Architecture::format1_objection() const {
+  const auto needs = [](const char* keyword, const char* range) {
+    return Objection{keyword, fmt::format("GPUMD's format 1 needs {}", range)};
+  };
+  if (radial.functions - 1 > 15 || angular.functions - 1 > 12) {
+    return needs("n_max", "an n_max of at most 15 12");
+  }
+  if (angular.basis - 1 > 12) {
+    return needs("basis_size", "an angular basis_size of at most 12");
+  }
+  if (l_max < 2) {
+    return needs("l_max", "an l_max of at least 2");
+  }
+  if (std::ranges::min(cutoffs, {}, &Cutoff::angular).angular < 3) {
+    return needs("cutoff", "an angular cutoff of at least 3 A");
+  }
+  return md_objection();
 }
 
 std::optional<std::string> extras_objection(int l_max, unsigned extras) {

@@ -15,12 +15,19 @@ namespace nep {
 namespace md_limit {
 inline constexpr int descriptors = 103;
 inline constexpr int angular_descriptors = 90;
+inline constexpr int angular_n_max = 16;
 inline constexpr int neurons = 120;
 inline constexpr int types_with_zbl_table = 10;
 inline constexpr int radial_neighbours = 819;
 }  // namespace md_limit
 
-inline constexpr double max_cutoff = 100;  // angstrom
+inline constexpr double min_cutoff = 0.5, max_cutoff = 100;  // angstrom
+
+// Why another program could not run a model.
+struct Objection {
+  const char* keyword;  // of nep.in, that is at fault; the defaults draw no objection
+  std::string text;
+};
 
 struct Cutoff {
   double radial, angular;  // angstrom
@@ -67,7 +74,9 @@ struct Architecture {
   std::string zbl_values() const;
 
   // Why GPUMD and NEP_CPU could not run it, if so.
-  std::optional<std::string> md_objection() const;
+  std::optional<Objection> md_objection() const;
+  // The same for their versions that read only format 1, which have narrower limits.
+  std::optional<Objection> format1_objection() const;
 };
 
 // Why these flags cannot go with this l_max, if so.

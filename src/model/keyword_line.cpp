@@ -94,7 +94,6 @@ std::vector<int> KeywordLine::elements() const {
 }
 
 std::vector<Cutoff> KeywordLine::cutoffs(int pairs, int types) const {
-  constexpr double min_cutoff = 0.5;
   std::vector<Cutoff> result;
   for (int t = 0; t < types; ++t) {
     const int first = pairs == 1 ? 0 : 2 * t;

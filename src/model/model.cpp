@@ -23,10 +23,10 @@ void Network::renormalize(int type, const float* new_mean, const float* new_scal
   for (int h = 0; h < shape.neurons; ++h) {
     double bias = parameters[shape.bias(type) + h];
     for (int d = 0; d < shape.descriptors; ++d) {
-      const double of_descriptor = double(weight(type, d, h)) * old_scale[d];
-      bias += of_descriptor * (double(new_mean[d]) - old_mean[d]);
+      const double dz_dq = double(weight(type, d, h)) * old_scale[d];
+      bias += dz_dq * (double(new_mean[d]) - old_mean[d]);
       if (new_scale[d] != old_scale[d]) {
-        weight(type, d, h) = float(of_descriptor / new_scale[d]);
+        weight(type, d, h) = float(dz_dq / new_scale[d]);
       }
     }
     parameters[shape.bias(type) + h] = float(bias);

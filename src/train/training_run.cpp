@@ -174,8 +174,8 @@ void TrainingRun::choose_model(const std::vector<int>& elements, bool compositio
         fail("as nep4 the model would have more than the {} neurons that GPUMD and NEP_CPU hold",
              md_limit::neurons);
       }
-      if (const std::optional<std::string> objection = architecture.md_objection()) {
-        Place{settings_.options.finetune}.fail("{}", *objection);
+      if (const std::optional<Objection> objection = architecture.md_objection()) {
+        Place{settings_.options.finetune}.fail("{}", objection->text);
       }
     });
   }

@@ -102,6 +102,41 @@ TEST_CASE("models that are not plain potentials are refused by name", "[data]") 
   CHECK(refusal("ANN 1 0", "ANN 2 0").find("the file ends after") != std::string::npos);
 }
 
+TEST_CASE("format 1 holds the same model as nep4", "[data]") {
+  for (const char* name : {"default", "nep3", "nep5", "zbl-table", "zbl-typewise", "all-invariants",
+                           "cutoff-per-type"}) {
+    INFO(name);
+    const Model model = read_nep_txt(data_folder() / "reference" / name / "nep.txt");
+    const Model again = read_nep_txt(scratch_file(format_nep_format1(model)));
+    CHECK(again.offsets == model.offsets);
+    CHECK(format_nep_txt(again) == format_nep_txt(model));
+  }
+}
+
+TEST_CASE("format 1 has pairs outermost, offsets apart, and a 2 for q222", "[data]") {
+  Random random{1};
+  const Model model = random_model(small_architecture({2, 3}, {1, 1}, 2, 0b101), random);
+  const Shape& shape = model.network.shape;
+  const std::string text = format_nep_format1(model);
+  CHECK(text.find("\nl_max 2 2 0 1 0 0 0\nann 5 0\nenergy_reference ") != std::string::npos);
+  const auto c = [&](int n, int k) {
+    return model.network.parameters[shape.radial_c(0, 1) + k * shape.radial.width() + n];
+  };
+  CHECK(text.find(fmt::format("\n{}\n{}\n{}\n{}\n", c(0, 0), c(0, 1), c(0, 2), c(1, 0))) !=
+        std::string::npos);
+}
+
+TEST_CASE("the limits of GPUMD name their keyword", "[data]") {
+  const auto keyword = [](const std::optional<Objection>& objection) {
+    return std::string(objection ? objection->keyword : "");
+  };
+  CHECK(keyword(small_architecture({5, 5}, {17, 5}, 4, 1).md_objection()).empty());
+  CHECK(keyword(small_architecture({5, 5}, {18, 5}, 4, 1).md_objection()) == "n_max");
+  CHECK(keyword(small_architecture({7, 5}, {7, 5}, 8, 63).md_objection()) == "l_max");
+  CHECK(keyword(small_architecture({5, 5}, {14, 5}, 4, 1).format1_objection()) == "n_max");
+  CHECK(keyword(small_architecture({5, 5}, {5, 14}, 4, 1).format1_objection()) == "basis_size");
+}
+
 TEST_CASE("nep.txt's l_max line is one that old readers take, where there is one", "[data]") {
   CHECK(small_architecture({1, 1}, {1, 1}, 4, 0b000011).l_max_values() == "4 2 1");
   CHECK(small_architecture({1, 1}, {1, 1}, 4, 0b000101).l_max_values() == "4 1 0 1 0 0 0");
