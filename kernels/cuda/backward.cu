@@ -1,237 +1,295 @@
-// The gradient: a tangent pass and a reverse pass for each atom, then the network's outer products.
-#include "kernels/cuda/moments.cuh"
+// Step 5 of docs/architecture.md: from the moments and their tangents to the gradient. A tile sums
+// its atoms' terms in floats, and adds each sum to the batch's gradient once, in fixed point.
+#include "kernels/cuda/descriptors.cuh"
+#include "kernels/cuda/network.cuh"
 #include "kernels/math/neuron.hpp"
 
 namespace nep::cuda {
 namespace {
 
-// Adds to the gradient, and counts an overflow.
-class GradientSum {
+class BackwardPass {
  public:
-  __device__ explicit GradientSum(const Context& context)
-      : sums_(context.fixed_sums),
-        overflows_(sums_ + fixed_sum_count(context.model.shape) - 1),
-        scale_(present_batch(*context.work).fixed_point_scale) {}
+  __device__ BackwardPass(const Context& context, const Tile& tile)
+      : context_(context),
+        model_(context.model),
+        shape_(context.model.shape),
+        layout_(context.layout),
+        at_(context.layout.backward),
+        tile_(tile),
+        fixed_point_scale_(present_batch(*context.work).fixed_point_scale),
+        dL_dE_(global(context.work->slopes)[tile.entry_number].dL_dE) {}
 
-  __device__ void add(int parameter, float value) const {
-    if (!add_fixed(sums_ + parameter, value * scale_)) {
-      atomicAdd(overflows_, 1ULL);
+  __device__ void run() {
+    const Moments& tangents = tile_.entry.scratch;
+    prefetch(tile_.angular(layout_, tangents, 0), tile_.angular_slots * layout_.angular_size);
+    load_inputs();
+    radial_descriptors(context_, tile_, tangents,
+                       [&](int a, int d, float q) { set_input_tangent(a, d, q); });
+    angular_sums(context_, tile_, tangents, [&](int a, int n, int m, const Quad& quad) {
+      store_quad(of_function(at_.sum_tangents, a, n) + m, quad);
+    });
+    __syncthreads();
+    find_input_tangents();
+    __syncthreads();
+    prefetch(tile_.angular(layout_, tile_.entry.built.moments, 0),
+             tile_.angular_slots * layout_.angular_size);
+    run_network();
+    __syncthreads();
+    back_through_weights(context_, tile_, of_neurons(at_.dL_dz, 0), [&](int a, int d, Quad dL_dq) {
+      store_quad(of_inputs(at_.dL_dq, a) + d, dL_dq);
+    });
+    tile_.for_each_run([&](int t, int first, int end) {
+      add_weight_gradient(t, first, end);
+      add_output_gradient(t, first, end);
+    });
+    __syncthreads();
+    find_slopes_of_sums();
+    tile_.for_each_run([&](int t, int first, int end) { add_radial_gradient(t, first, end); });
+    NEP_UNROLL(1)
+    for (int u = 0; u < tile_.frame_types; ++u) {
+      __syncthreads();
+      find_c_terms(u);
+      __syncthreads();
+      add_angular_gradient(u);
+    }
+    if (!in_range_) {
+      atomicAdd(context_.fixed_sums + fixed_sum_count(shape_) - 1, 1ULL);
     }
   }
 
  private:
-  unsigned long long* sums_;
-  unsigned long long* overflows_;
-  float scale_;
-};
+  __device__ const float* row(int a) const { return tile_.row(layout_, a); }
+  __device__ const float* sums(int a, int n) const {
+    return row(a) + (layout_.row.sums + n * layout_.harmonic_width);
+  }
 
-// A warp's shared memory, as offsets in floats.
-struct BackwardMemory {
-  int sum_tangents, slopes, input_tangents, dL_dz, dL_dq, moments, stage, size;
+  // An atom's part of an array of BackwardMemory.
+  __device__ float* of_function(int array, int a, int n) const {
+    return tile_memory() + array + (a * shape_.angular.functions + n) * layout_.sum_step;
+  }
+  __device__ float* of_inputs(int array, int a) const {
+    return tile_memory() + array + a * layout_.input_step;
+  }
+  __device__ float* of_neurons(int array, int a) const {
+    return tile_memory() + array + a * layout_.neuron_step;
+  }
+  // As [k][n]. Each atom has two terms.
+  __device__ float* c_term(int number) const {
+    return tile_memory() + at_.c_terms + number * layout_.c_term_step;
+  }
 
-  NEP_HD explicit BackwardMemory(const Shape& shape)
-      : sum_tangents(0),
-        slopes(sum_tangents + shape.angular.functions * sum_step(shape.harmonics())),
-        input_tangents(slopes + shape.angular.functions * sum_step(shape.harmonics())),
-        dL_dz(input_tangents + shape.descriptors),
-        dL_dq(dL_dz + shape.neurons),
-        moments(dL_dq + shape.descriptors),
-        stage(moments + shape.angular.basis * shape.harmonics() + shape.radial.basis),
-        size(stage + PairStage::size(shape)) {}
-};
+  __device__ void add_to_gradient(int parameter, float value) {
+    in_range_ &= add_fixed(context_.fixed_sums + parameter, value * fixed_point_scale_);
+  }
 
-template <int L>
-class BackwardPass {
- public:
-  __device__ BackwardPass(const Context& context, const Atom& atom)
-      : context_(context),
-        model_(context.model),
-        shape_(context.model.shape),
-        atom_(atom),
-        row_(shape_),
-        at_(shape_),
-        memory_(warp_memory(at_.size)),
-        gradient_(context) {}
-
-  __device__ void run() const {
-    tangent_of_pairs();
-    tangent_of_descriptors();
-    through_network();
-
-    const float* const dL_dq = memory_ + at_.dL_dq;
-    each_in_warp(shape_.angular.functions, [&](int n) {
-      const auto dual_slope = [&](int row) {
-        const int d = shape_.angular_descriptor(row, n);
-        return Dual<float>{atom_.row[row_.dU_dq + d], dL_dq[d]};
-      };
-      invariants_adjoint<L>(
-          shape_.extras, [&](int m) { return dual_sum(n, m); }, dual_slope,
-          memory_ + at_.slopes + n * step);
-    });
-    for_each_slot(atom_, [&](const Slot& slot, std::size_t index, int u) {
-      add_c_gradient(slot, u, atom_.built.radial_moments + index * shape_.radial.basis, dL_dq,
-                     moments_of(atom_, slot, shape_));
+  __device__ void load_inputs() const {
+    each_from_end(quads_of(shape_.descriptors), tile_.atoms, [&](int q, int a) {
+      store_quad(of_inputs(at_.inputs, a) + 4 * q, load_quad(row(a) + layout_.row.inputs + 4 * q));
     });
   }
 
- private:
-  static constexpr int harmonics = harmonic_count(L);
-  static constexpr int step = sum_step(harmonics);
-
-  __device__ Dual<float> dual_sum(int n, int m) const {
-    return {atom_.row[row_.sums + n * harmonics + m], memory_[at_.sum_tangents + n * step + m]};
+  __device__ void set_input_tangent(int a, int d, float of_descriptor) const {
+    of_inputs(at_.input_tangents, a)[d] =
+        of_descriptor * model_.scale[tile_.type[a] * shape_.descriptor_width() + d];
   }
 
-  // Adds R (x) dU_dq and A (x) the slopes in shared memory, or the same for their tangents.
-  __device__ void add_c_gradient(const Slot& slot, int u, const float* radial_moments,
-                                 const float* dU_dq, const float* angular_moments) const {
-    const Expansion radial = shape_.radial;
-    each_in_warp(radial.size(), [&](int i) {
-      if (const int n = i % radial.width(); n < radial.functions) {
-        gradient_.add(shape_.radial_c(atom_.type, u) + i,
-                      radial_moments[i / radial.width()] * dU_dq[n]);
+  __device__ void find_input_tangents() const {
+    each(tile_.atoms.count, layout_.functions, [&](int a, int n) {
+      const Invariants invariants(context_, n);
+      invariants.find(invariants.duals(sums(a, n), of_function(at_.sum_tangents, a, n)),
+                      [&](int d, float q) { set_input_tangent(a, d, q); });
+    });
+  }
+
+  __device__ void run_network() const {
+    through_weights(context_, tile_, of_inputs(at_.input_tangents, 0), shape_.descriptors,
+                    [&](int a, int first, const Floats<neuron_group>& z_tangent) {
+                      const Floats<neuron_group> w1(model_.parameters +
+                                                    (shape_.output_weights(tile_.type[a]) + first));
+                      const Floats<neuron_group> hidden(row(a) + layout_.row.hidden + first);
+                      Floats<neuron_group> dU_dz;
+                      Floats<neuron_group> dL_dz;
+                      Floats<neuron_group> dL_dw1;
+                      static_for<0, neuron_group>([&](int h) {
+                        const auto neuron = neuron_gradient(w1[h], hidden[h], z_tangent[h], dL_dE_);
+                        dU_dz[h] = neuron_slope(w1[h], hidden[h]);
+                        dL_dz[h] = neuron.dL_dz;
+                        dL_dw1[h] = neuron.dL_dw1;
+                      });
+                      dU_dz.store(of_neurons(at_.dU_dz, a) + first);
+                      dL_dz.store(of_neurons(at_.dL_dz, a) + first);
+                      dL_dw1.store(of_neurons(at_.dL_dw1, a) + first);
+                    });
+  }
+
+  // A thread takes a pack of inputs and two neurons. These are half a row apart, so that a warp's
+  // atomics go to neighbouring words. Sums of the padding are dropped.
+  __device__ void add_weight_gradient(int t, int first, int end) {
+    const int half = layout_.neuron_pairs.count;
+    each(packs_of(shape_.descriptors), layout_.neuron_pairs, [&](int pack, int h) {
+      const int first_d = pack * lanes;
+      Floats<lanes> sums[2];
+      NEP_UNROLL(2)
+      for (int a = first; a < end; ++a) {
+        const Floats<lanes> inputs(of_inputs(at_.inputs, a) + first_d);
+        const Floats<lanes> tangents(of_inputs(at_.input_tangents, a) + first_d);
+        static_for<0, 2>([&](int i) {
+          const float dL_dz = of_neurons(at_.dL_dz, a)[h + i * half];
+          const float dU_dz = of_neurons(at_.dU_dz, a)[h + i * half];
+          static_for<0, lanes / 4>([&](int q) {
+            sums[i].quad[q].add(inputs.quad[q], dL_dz);
+            sums[i].quad[q].add(tangents.quad[q], dU_dz);
+          });
+        });
       }
-    });
-    const Expansion angular = shape_.angular;
-    each_in_warp(slot.angular_pairs > 0 ? angular.size() : 0, [&](int i) {
-      if (const int n = i % angular.width(); n < angular.functions) {
-        const float* const moments = angular_moments + i / angular.width() * harmonics;
-        const float* const slopes = memory_ + at_.slopes + n * step;
-        float sum = 0;
-        for (int m = 0; m < harmonics; ++m) {
-          sum += moments[m] * slopes[m];
+      const bool has_second = h + half < shape_.neurons;
+      static_for<0, lanes>([&](int d) {
+        if (first_d + d < shape_.descriptors) {
+          const int parameter = shape_.weights(t) + (first_d + d) * shape_.neuron_width() + h;
+          add_to_gradient(parameter, sums[0][d]);
+          if (has_second) {
+            add_to_gradient(parameter + half, sums[1][d]);
+          }
         }
-        gradient_.add(shape_.angular_c(atom_.type, u) + i, sum);
+      });
+    });
+  }
+
+  // The biases, the output weights and the energy offset.
+  __device__ void add_output_gradient(int t, int first, int end) {
+    each_from_end(shape_.neurons, [&](int h) {
+      float of_bias = 0;
+      float of_w1 = 0;
+      NEP_UNROLL(2)
+      for (int a = first; a < end; ++a) {
+        of_bias += of_neurons(at_.dL_dz, a)[h];
+        of_w1 += of_neurons(at_.dL_dw1, a)[h];
+      }
+      add_to_gradient(shape_.bias(t) + h, of_bias);
+      add_to_gradient(shape_.output_weights(t) + h, of_w1);
+      if (h == 0) {
+        add_to_gradient(shape_.energy_offset(t), dL_dE_ * float(end - first));
       }
     });
   }
 
-  // Also adds the part of c's gradient that needs only the forward pass's derivatives.
-  __device__ void tangent_of_pairs() const {
-    float* const sum_tangents = memory_ + at_.sum_tangents;
-    float* const input_tangents = memory_ + at_.input_tangents;
-    each_in_warp(shape_.angular.functions * harmonics, [&](int i) {
-      const int place = i / harmonics * step + i % harmonics;
-      sum_tangents[place] = 0;
-      memory_[at_.slopes + place] = atom_.row[row_.dU_ds + i];
+  // dL/ds takes the place of the sums' tangents. Finding dU/ds again is cheaper than reading it.
+  __device__ void find_slopes_of_sums() const {
+    each(tile_.atoms.count, layout_.functions, [&](int a, int n) {
+      const Invariants invariants(context_, n);
+      const float* const dU_dq = row(a) + layout_.row.dU_dq;
+      const float* const dL_dq = of_inputs(at_.dL_dq, a);
+      float* const tangents = of_function(at_.sum_tangents, a, n);
+      invariants.pull_back(
+          invariants.values(sums(a, n)), [&](int d) { return dU_dq[d]; },
+          of_function(at_.dU_ds, a, n));
+      invariants.pull_back(
+          invariants.duals(sums(a, n), tangents),
+          [&](int d) {
+            return Dual<float>{dU_dq[d], dL_dq[d]};
+          },
+          tangents);
     });
-    each_in_warp(shape_.radial.functions, [&](int n) { input_tangents[n] = 0; });
+  }
 
-    const Vec3<float>* const dL_dF = context_.work->dL_dF + atom_.frame_start;
-    const Vec3<float> own = dL_dF[atom_.index];
-    const float* const dL_dW = context_.work->slopes[atom_.entry].dL_dW;
-    const auto change = [=](const DevicePair& pair) {
-      return pair_tangent(pair.d, own - dL_dF[pair.other], dL_dW);
-    };
-    float* const angular = memory_ + at_.moments;
-    float* const radial = angular + shape_.angular.basis * harmonics;
-    for_each_slot(atom_, [&](const Slot& slot, std::size_t /*index*/, int u) {
-      const SlotSum<L, decltype(change)> sum(context_, atom_, slot, u, change);
-      sum.radial(radial);
-      add_radial_descriptors(model_, atom_.type, u, radial, input_tangents);
-      if (slot.angular_pairs > 0) {
-        sum.angular(memory_ + at_.stage, angular);
-        add_sums<harmonics>(model_, atom_.type, u, angular, sum_tangents);
+  // dL/dc[k][n] is the sum over atoms of R[k] dL/dq[n], plus R's tangent times dU/dq[n].
+  __device__ void add_radial_gradient(int t, int first, int end) {
+    const int quads = quads_of(shape_.radial.functions);
+    each_from_end(quads * tile_.frame_types, layout_.radial_basis, [&](int number, int k) {
+      const int u = layout_.radial_quads.quotient(number);
+      const int first_n = 4 * (number - u * quads);
+      const float* moment = tile_.radial(layout_, tile_.entry.built.moments, u, first) + k;
+      const float* tangent = tile_.radial(layout_, tile_.entry.scratch, u, first) + k;
+      const float* dU_dq = row(first) + layout_.row.dU_dq + first_n;
+      Quad sum{};
+      NEP_UNROLL(4)
+      for (int a = first; a < end; ++a) {
+        sum.add(load_quad(of_inputs(at_.dL_dq, a) + first_n), *moment);
+        sum.add(load_quad(dU_dq), *tangent);
+        moment += layout_.radial_width;
+        tangent += layout_.radial_width;
+        dU_dq += layout_.row.size;
       }
-      add_c_gradient(slot, u, radial, atom_.row + row_.dU_dq, angular);
+      const int parameter =
+          shape_.radial_c(t, tile_.type_of_local[u]) + k * shape_.radial.width() + first_n;
+      static_for<0, 4>([&](int i) {
+        if (first_n + i < shape_.radial.functions) {
+          add_to_gradient(parameter + i, sum.at[i]);
+        }
+      });
     });
   }
 
-  __device__ void tangent_of_descriptors() const {
-    float* const tangents = memory_ + at_.input_tangents;
-    each_in_warp(shape_.angular.functions, [&](int n) {
-      invariants<L>(
-          shape_.extras, [&](int m) { return dual_sum(n, m); },
-          [&](int row, float q) { tangents[shape_.angular_descriptor(row, n)] = q; });
-    });
-    each_in_warp(shape_.descriptors, [&](int d) {
-      tangents[d] *= model_.scale[atom_.type * shape_.descriptor_width() + d];
-      atom_.row[row_.input_tangents + d] = tangents[d];
+  // An atom's two terms of dL/dc[k][n] are sums over the harmonics: of A[k] dL/ds[n], and of A's
+  // tangent times dU/ds[n]. A thread takes two k of one term.
+  __device__ void find_c_terms(int u) const {
+    each(2 * tile_.atoms.count, layout_.basis_pairs, [&](int term, int k_pair) {
+      const int a = term / 2;
+      const bool is_first = term % 2 == 0;
+      const int k = 2 * k_pair;
+      const int slot = tile_.slot(u, a).angular_slot;
+      const Moments& moments = is_first ? tile_.entry.built.moments : tile_.entry.scratch;
+      const float* const first_row =
+          tile_.angular(layout_, moments, slot < 0 ? 0 : slot) + k * layout_.harmonic_width;
+      const float* const second_row =
+          first_row + (k + 1 < shape_.angular.basis ? layout_.harmonic_width : 0);
+      const int width = slot < 0 ? 0 : layout_.harmonic_width;
+      for_each_pack(shape_.angular.functions, [&](int first_n, auto size) {
+        constexpr int functions = decltype(size)::value;
+        const float* const slopes =
+            of_function(is_first ? at_.sum_tangents : at_.dU_ds, a, first_n);
+        Floats<functions> sums[2];
+        NEP_UNROLL(2)
+        for (int m = 0; m < width; m += 4) {
+          const Quad quads[2] = {load_quad(first_row + m), load_quad(second_row + m)};
+          static_for<0, functions>([&](int n) {
+            const Quad slope = load_quad(slopes + n * layout_.sum_step + m);
+            static_for<0, 2>([&](int i) { quads[i].add_product_to(sums[i][n], slope); });
+          });
+        }
+        static_for<0, 2>([&](int i) {
+          sums[i].store(c_term(term) + (k + i) * shape_.angular.width() + first_n);
+        });
+      });
     });
   }
 
-  __device__ void through_network() const {
-    const float* const w1 = model_.parameters + shape_.output_weights(atom_.type);
-    const float dL_dE = context_.work->slopes[atom_.entry].dL_dE;
-    each_in_warp(shape_.neurons, [&](int h) {
-      const float value = atom_.row[row_.hidden + h];
-      const float z_tangent =
-          weighted_inputs(model_, atom_.type, h, memory_ + at_.input_tangents, shape_.descriptors);
-      const NeuronGradient<float> neuron = neuron_gradient(w1[h], value, z_tangent, dL_dE);
-      atom_.row[row_.dL_dz + h] = memory_[at_.dL_dz + h] = neuron.dL_dz;
-      atom_.row[row_.dU_dz + h] = neuron_slope(w1[h], value);
-      atom_.row[row_.dL_dw1 + h] = neuron.dL_dw1;
+  __device__ void add_angular_gradient(int u) {
+    each(shape_.angular.basis, layout_.functions, [&](int k, int n) {
+      const int i = k * shape_.angular.width() + n;
+      tile_.for_each_run([&](int t, int first, int end) {
+        float sum = 0;
+        NEP_UNROLL(2)
+        for (int a = first; a < end; ++a) {
+          sum += c_term(2 * a)[i] + c_term(2 * a + 1)[i];
+        }
+        if (sum != 0) {
+          add_to_gradient(shape_.angular_c(t, tile_.type_of_local[u]) + i, sum);
+        }
+      });
     });
-    through_transposed_weights(model_, atom_.type, memory_ + at_.dL_dz, memory_ + at_.dL_dq);
   }
 
   const Context& context_;
   const ModelView& model_;
   const Shape& shape_;
-  const Atom& atom_;
-  const AtomRow row_;
-  const BackwardMemory at_;
-  float* const memory_;
-  const GradientSum gradient_;
+  const Layout& layout_;
+  const BackwardMemory& at_;
+  const Tile& tile_;
+  const float fixed_point_scale_;
+  const float dL_dE_;
+  bool in_range_ = true;
 };
 
-template <int L>
-__global__ void __launch_bounds__(block_threads, 1)
+__global__ void __launch_bounds__(tile_threads, 4)
     backward_kernel(const __grid_constant__ Context context) {
-  for_each_atom(context, [&](const Atom& atom) { BackwardPass<L>(context, atom).run(); });
-}
-
-// Row d of a network's parameters for one neuron: weights, then the bias, then the output weight.
-__device__ float network_term(const Shape& shape, const AtomRow& at, const float* row, int d,
-                              int h) {
-  if (d > shape.descriptors) {
-    return row[at.dL_dw1 + h];
-  }
-  const float of_value = row[at.inputs + d] * row[at.dL_dz + h];
-  return d < shape.descriptors ? of_value + row[at.input_tangents + d] * row[at.dU_dz + h]
-                               : of_value;
-}
-
-// A block takes a run of atoms of one type, so there is one atomic add for many atoms.
-__global__ void network_gradient_kernel(const __grid_constant__ Context context) {
-  const Work& work = *context.work;
-  const Shape& shape = context.model.shape;
-  const AtomRow at(shape);
-  const GradientSum gradient(context);
-  for (int r = int(blockIdx.x); r < present_batch(work).runs; r += int(gridDim.x)) {
-    const int number = find_entry(work, &BatchEntry::first_run, r);
-    const BatchEntry entry = work.entries[number];
-    const AtomRun run = work.frames[entry.frame].runs[r - entry.first_run];
-    const float* const rows = work.rows + std::size_t(entry.first_atom + run.first) * at.size;
-    const int width = shape.neuron_width();
-    for (int i = int(threadIdx.x); i < (shape.descriptors + 2) * width; i += int(blockDim.x)) {
-      if (const int h = i % width; h < shape.neurons) {
-        float sum = 0;
-        for (int atom = 0; atom < run.count; ++atom) {
-          sum += network_term(shape, at, rows + atom * at.size, i / width, h);
-        }
-        gradient.add(shape.weights(run.type) + i, sum);
-      }
-    }
-    if (threadIdx.x == 0) {
-      gradient.add(shape.energy_offset(run.type), work.slopes[number].dL_dE * float(run.count));
-    }
-  }
+  for_each_tile(context, [&](const Tile& tile) { BackwardPass(context, tile).run(); });
 }
 
 }  // namespace
 
 cudaError_t backward(const Launch& launch, const Context& context) {
-  cudaError_t status = cudaErrorInvalidValue;
-  with_constant<1, max_l>(context.model.shape.l_max, [&](auto l) {
-    status = start_warps(backward_kernel<decltype(l)::value>, launch,
-                         BackwardMemory(context.model.shape).size, context);
-  });
-  return status;
-}
-
-cudaError_t network_gradient(const Launch& launch, const Context& context) {
-  return start(network_gradient_kernel, launch.stream, launch.blocks, block_threads, 0, context);
+  return start_tiles(backward_kernel, launch, context.layout.backward.size, context);
 }
 
 }  // namespace nep::cuda

@@ -1,82 +1,103 @@
-// The CUDA kernels and the device data that they work on.
+// The CUDA kernels of a step, and the device data that they work on.
 //
-// A warp takes one atom at a time, so even a small batch fills the chip. Sums over atoms are in
-// 64-bit fixed point: they do not depend on the order, so a run repeats bit for bit.
+// A block takes a tile: a few consecutive atoms of one frame. Floats are summed only within a tile,
+// in a fixed order. Sums over tiles are in 64-bit fixed point, where the order does not matter. So
+// a run repeats bit for bit, however its frames are dealt to batches, blocks and GPUs.
 #pragma once
 
 #include <cuda_runtime.h>
 
 #include <cstdint>
 
+#include "kernels/cuda/layout.hpp"
 #include "kernels/math/bins.hpp"
 #include "kernels/math/loss.hpp"
 #include "kernels/math/update.hpp"
-#include "kernels/shape.hpp"
 
 namespace nep::cuda {
+
+inline constexpr int max_types = 128;
 
 struct alignas(16) DevicePair {
   Vec3<float> d;
   int other;  // atom, within the frame
 };
 
-// An atom's neighbours of one of its frame's types: slot = atom * frame.types + local type.
+// A slot is an atom's neighbours of one of its frame's types. Arrays of them are
+// [local type][atom].
 struct alignas(16) Slot {
   int first_pair;
   int pairs;
   int angular_pairs;  // the first of them
-  int moments;        // its place among the frame's angular moments, if it has such pairs
+  int angular_slot;   // its place among the tile's angular slots, or -1
 };
 
-// Consecutive atoms of one type, whose network gradient one block sums.
-struct AtomRun {
-  int first, count, type;
-};
-inline constexpr int max_run_atoms = 32;
-
-// Where an atom's pairs and angular moments start, among its frame's.
-struct AtomStart {
-  int pair, moments;
+// A slot that has angular pairs. Only these have angular moments.
+struct alignas(16) AngularSlot {
+  int first_pair;
+  int pairs;         // the angular ones
+  int pairs_before;  // in the tile's earlier angular slots
+  short a;           // its atom, within the tile
+  short type;        // of the neighbours
 };
 
+struct alignas(4) SlotCount {
+  std::uint16_t pairs, angular_pairs;
+};
+
+struct alignas(16) FrameTile {
+  // Its ranges among the frame's. count_pairs() fills them.
+  int first_pair, pairs, first_angular_slot, angular_slots;
+  // By atom. A frame's atoms are sorted by type.
+  std::uint8_t type[max_tile_atoms], local_type[max_tile_atoms];
+  std::uint8_t run_end[max_tile_atoms];  // the tile's next atom of another type
+};
+
+// Of a frame.
 struct PairCounts {
-  unsigned long long pairs, angular_slots;  // the second is an upper bound
+  unsigned long long pairs, angular_slots;
   int most_neighbours;
 };
 
-// What stays on the device for every frame: about 60 bytes an atom.
+// What stays on the device for every frame: 40 bytes an atom, and 4 for each slot.
 struct DeviceFrame {
   int atoms, types;
-  const int* type;                 // [local type]
-  const std::uint8_t* local_type;  // [atom]
-  const AtomRun* runs;
+  const std::uint8_t* type;  // [local type]
+  FrameTile* tiles;
+  SlotCount* slot_counts;  // count_pairs() fills them
   const ForceLabel* force_labels;
   FrameLabel label;
   BinAxis axes[3];
-  const int* first_in_bin;
+  const int* first_in_bin;  // [local type][bin]
   const BinnedAtom* binned;
   const int* binned_place;  // [atom]
-  AtomStart* starts;        // [atom]; count_pairs() fills them
+};
+
+// A frame's moments, their tangents, or the derivatives by them.
+struct Moments {
+  float* radial;   // R: [slot][k]
+  float* angular;  // A: [angular slot][k][harmonic]
 };
 
 // What build_pairs() and build_moments() make of a frame: a few kilobytes an atom. It holds no
 // parameter, so it is kept if there is room, and otherwise built again for each batch.
 struct BuiltFrame {
   Slot* slots;
+  AngularSlot* angular_slots;
   DevicePair* pairs;
-  float* radial_moments;   // R: [slot][k]
-  float* angular_moments;  // A: [Slot::moments][k][harmonic]
+  Moments moments;
 };
 
-// A frame in a batch. Its atoms and runs are numbered through the batch.
+// A frame in a batch. Its atoms and tiles are numbered through the batch.
 struct BatchEntry {
-  int frame, first_atom, first_run;
+  int frame, first_atom, first_tile;
   bool to_build;
   BuiltFrame built;
+  Moments scratch;  // forward() puts dU/dR here, and moment_tangents() then the tangents
 };
 
 struct Batch {
-  int first_entry, entries, atoms, runs;
+  int first_entry, entries, atoms, tiles;
   LossSettings loss;
   UpdateSettings update;
   float fixed_point_scale;  // of the gradient; a power of two
@@ -87,25 +108,14 @@ struct FrameTotals {
   double virial[virial_size];
 };
 
-// What the kernels pass on about one atom, as offsets into a row of floats.
-struct AtomRow {
-  int inputs;  // with the bias input
-  int hidden, dU_dq, sums, dU_ds, totals;
-  int input_tangents, dL_dz, dU_dz, dL_dw1;
-  int size;
+// What one warp of pair_forces() adds to them.
+struct alignas(16) PairTotals {
+  float energy;  // 0, or NaN if a force was too large for the fixed point
+  float virial[virial_size];
+};
 
-  NEP_HD explicit AtomRow(const Shape& shape)
-      : inputs(0),
-        hidden(inputs + shape.descriptors + 1),
-        dU_dq(hidden + shape.neurons),
-        sums(dU_dq + shape.descriptors),
-        dU_ds(sums + shape.angular.functions * shape.harmonics()),
-        totals(dU_ds + shape.angular.functions * shape.harmonics()),
-        input_tangents(totals + 1 + virial_size),
-        dL_dz(input_tangents + shape.descriptors),
-        dU_dz(dL_dz + shape.neurons),
-        dL_dw1(dU_dz + shape.neurons),
-        size(padded(dL_dw1 + shape.neurons)) {}
+struct alignas(16) ForceSlope {
+  Vec3<float> slope;
 };
 
 // The buffers whose sizes follow the work. This struct lives on the device, so the kernels'
@@ -116,18 +126,20 @@ struct Work {
   const BatchEntry* entries;
   int batch;  // the present one; the update moves on to the next
 
-  LossSums* sums;       // [entry]
-  FrameTotals* totals;  // [entry]
-  FrameSlopes* slopes;  // [entry]
+  // [entry]
+  LossSums* sums;
+  FrameTotals* totals;
+  FrameSlopes* slopes;
+  PairCounts* pair_counts;
 
-  float* rows;                       // [atom in the batch] of AtomRow
-  unsigned long long* fixed_forces;  // [atom in the batch][4]; zero between steps
-  Vec3<float>* forces;               // [atom in the batch]
-  Vec3<float>* dL_dF;                // dL/dF
+  // [atom in the batch]
+  float* rows;  // of AtomRow
+  float* energies;
+  unsigned long long* fixed_forces;  // four for each atom; zero between steps
+  Vec3<float>* forces;
+  ForceSlope* dL_dF;
 
-  PairCounts* pair_counts;     // [entry]
-  DevicePair* unsorted_pairs;  // [warp of the grid][most_neighbours]
-  int most_neighbours;
+  PairTotals* pair_totals;  // [tile in the batch][warp]
 };
 
 struct alignas(16) Cutoffs {
@@ -136,12 +148,13 @@ struct alignas(16) Cutoffs {
 
 // The argument of the kernels of a step.
 struct Context {
-  ModelView model;         // `transposed` is scaled weights[type][h][d]
+  ModelView model;         // without `transposed`
   const Cutoffs* cutoffs;  // [t][u]
   Work* work;
   // The gradient; then how many frames hold each pair of types; then a count of overflows. It is
   // what the ranks sum, and is zero between steps.
   unsigned long long* fixed_sums;
+  Layout layout;
 };
 
 NEP_HD int fixed_sum_count(const Shape& shape) {
@@ -150,18 +163,17 @@ NEP_HD int fixed_sum_count(const Shape& shape) {
 
 struct Launch {
   cudaStream_t stream;
-  int blocks;           // in a kernel that loops over its work
-  int warps_per_block;  // at most, where a warp takes an atom
+  int blocks;  // any number will do: they share out the work
 };
 
 // Each works on the present batch. The first is for loading; the rest are in the order of a step.
 cudaError_t count_pairs(const Launch& launch, const Context& context);
 cudaError_t build_pairs(const Launch& launch, const Context& context);
 cudaError_t build_moments(const Launch& launch, const Context& context);
-cudaError_t transpose_weights(const Launch& launch, const Context& context, float* transposed);
-cudaError_t forward(const Launch& launch, const Context& context);
+cudaError_t forward(const Launch& launch, const Context& context, bool training);
+cudaError_t pair_forces(const Launch& launch, const Context& context);
 cudaError_t frame_losses(const Launch& launch, const Context& context, bool training);
+cudaError_t moment_tangents(const Launch& launch, const Context& context);
 cudaError_t backward(const Launch& launch, const Context& context);
-cudaError_t network_gradient(const Launch& launch, const Context& context);
 
 }  // namespace nep::cuda

@@ -1,155 +1,192 @@
-// Each atom's pairs, from its frame's bins. A frame is counted once, when it is loaded, and can
-// then be built any number of times, always to the same bits.
-#include "kernels/cuda/warp.cuh"
+// Each atom's pairs, from its frame's bins. A thread takes a slot, and tests the atoms of that type
+// around it. A frame is counted once, when it is loaded. After that every pair's place is known,
+// so the frame can be built any number of times without sorting, always to the same bits.
+#include "kernels/cuda/tile.cuh"
 
 namespace nep::cuda {
 namespace {
 
-// Until the pairs are sorted, the top bits of DevicePair::other hold twice the neighbour's local
-// type, plus 1 if the pair is only radial.
-constexpr unsigned key_shift = 24;
+constexpr int search_threads = 2 * warp_size;
 
-// Gives the lanes that have something consecutive places from `count` on, and moves `count` past.
-__device__ int take_place(bool wanted, int& count) {
-  const unsigned takers = __ballot_sync(all_lanes, int(wanted));
-  const int place = count + __popc(takers & ((1U << unsigned(lane())) - 1));
-  count += __popc(takers);
-  return place;
+// Calls visit(pair, its squared length) for the atoms of local type u that may be in reach.
+template <class Visit>
+__device__ void for_each_candidate(const DeviceFrame& frame, int atom, int u, Visit visit) {
+  const BinAxis axes[3] = {frame.axes[0], frame.axes[1], frame.axes[2]};
+  const BinnedAtom* const binned = global(frame.binned);
+  const int* const first_in_bin = global(frame.first_in_bin);
+  const BinnedAtom centre = binned[global(frame.binned_place)[atom]];
+  float shift[3] = {};
+  // Calls body(the index, extended by a bin of this axis) for each step along it.
+  const auto along = [&](auto axis, int index, auto body) {
+    const int own_bin = axes[axis].bin_of(centre.fraction[axis]);
+    NEP_UNROLL(1)
+    for (int step = 0; step < axes[axis].steps(); ++step) {
+      shift[axis] = axes[axis].shift_at(step);
+      body(index * axes[axis].bins + axes[axis].bin_at(step, own_bin));
+    }
+  };
+  const auto search_bin = [&](int bin) {
+    const BinnedAtom* const end = binned + first_in_bin[bin + 1];
+    NEP_UNROLL(2)
+    for (const BinnedAtom* next = binned + first_in_bin[bin]; next < end; ++next) {
+      const BinnedAtom other = *next;
+      Vec3<float> d{};
+      static_for<0, 3>([&](int i) {
+        d = d + axes[i].edge *
+                    edges_between(axes[i].origin(centre.fraction[i]), other.fraction[i], shift[i]);
+      });
+      visit(DevicePair{d, other.atom}, dot(d, d));
+    }
+  };
+  along(Constant<0>{}, u, [&](int plane) {
+    along(Constant<1>{}, plane, [&](int row) { along(Constant<2>{}, row, search_bin); });
+  });
 }
 
-// The bins around an atom, counted through the periodic images.
-class BinsInReach {
- public:
-  __device__ BinsInReach(const DeviceFrame& frame, const Vec3<double>& centre)
-      : frame_(frame), centre_(centre) {
-    static_for<0, 3>([&](int a) {
-      const BinAxis& axis = frame.axes[a];
-      const double coordinate = dot(axis.per_angstrom, centre);
-      low_[a] = int(floor(coordinate - axis.reach));
-      span_[a] = int(floor(coordinate + axis.reach)) + 1 - low_[a];
-    });
+// A thread's slot, by its number in the tile.
+struct SlotOfThread {
+  bool exists;
+  int u, a;
+
+  __device__ SlotOfThread(const Tile& tile, int number)
+      : exists(number < tile.frame_types * tile.atoms.count),
+        u(tile.atoms.quotient(number)),
+        a(number - u * tile.atoms.count) {}
+};
+
+__device__ SlotCount& count_of(const Tile& tile, int u, int a) {
+  return global(tile.frame->slot_counts)[tile.slot_number(u, a)];
+}
+
+// Angular pairs fill the slot from its front, and the others from its back. Counting and building
+// run the same instructions, so that they cannot round differently.
+__device__ void search(const Context& context, const Tile& tile, const SlotOfThread& own,
+                       const Slot& slot, bool counting) {
+  const Cutoffs cutoffs =
+      context.cutoffs[tile.type[own.a] * context.model.shape.types + tile.type_of_local[own.u]];
+  DevicePair* const pairs = global(tile.entry.built.pairs);
+  int front = slot.first_pair;
+  int back = slot.first_pair + slot.pairs - 1;
+  for_each_candidate(*tile.frame, tile.first + own.a, own.u,
+                     [&](const DevicePair& pair, float squared) {
+                       const bool is_pair = squared > 0 && squared < cutoffs.radial_squared;
+                       const bool is_angular = squared < cutoffs.angular_squared;
+                       if (is_pair && !counting) {
+                         pairs[is_angular ? front : back] = pair;
+                       }
+                       front += is_pair && is_angular ? 1 : 0;
+                       back -= is_pair && !is_angular ? 1 : 0;
+                     });
+  if (counting) {
+    constexpr int most = 0xFFFF;  // far past what a frame is refused for
+    count_of(tile, own.u, own.a) = {std::uint16_t(smaller(front - back - 1, most)),
+                                    std::uint16_t(smaller(front, most))};
   }
+}
 
-  __device__ int count() const { return span_[0] * span_[1] * span_[2]; }
+// Gives each lane the place of its `count` items, from `next` on, and moves `next` past them all.
+__device__ int take_places(int count, int& next) {
+  int through = count;
+  static_for<0, 5>([&](int level) {
+    const int below = from_lane(through, lane() - (1 << level));
+    through += lane() >= 1 << level ? below : 0;
+  });
+  const int first = next + through - count;
+  next += from_lane(through, warp_size - 1);
+  return first;
+}
 
-  struct Bin {
-    int first, end;
-    Vec3<double> centre;  // the atom, less the shift of this bin's image
-  };
-  // Explicit fma() keeps the compiler from rounding differently in the counting and the building.
-  __device__ Bin operator[](int number) const {
-    Vec3<double> centre = centre_;
-    int index = 0;
-    static_for<0, 3>([&](int a) {
-      const BinAxis& axis = frame_.axes[a];
-      const int bin = low_[a] + number % span_[a];
-      const int back = bin < 0 ? (axis.bins - 1 - bin) / axis.bins : -(bin / axis.bins);
-      number /= span_[a];
-      index = axis.index_with(index, bin + back * axis.bins);
-      centre = {fma(axis.edge.x, double(back), centre.x), fma(axis.edge.y, double(back), centre.y),
-                fma(axis.edge.z, double(back), centre.z)};
-    });
-    return {frame_.first_in_bin[index], frame_.first_in_bin[index + 1], centre};
+// Lays the tile's slots out, 32 at a time. Every warp runs through all of them.
+class SlotPlacer {
+ public:
+  __device__ explicit SlotPlacer(const Tile& tile) : tile_(tile), next_pair_(tile.first_pair) {}
+
+  __device__ Slot place(const SlotOfThread& own, bool stores) {
+    const SlotCount count = own.exists ? count_of(tile_, own.u, own.a) : SlotCount{};
+    const bool is_angular = count.angular_pairs > 0;
+    const int first_pair = take_places(count.pairs, next_pair_);
+    const int pairs_before = take_places(count.angular_pairs, angular_pairs_);
+    const int angular_slot = take_places(is_angular ? 1 : 0, angular_slots_);
+    const Slot slot{first_pair, count.pairs, count.angular_pairs, is_angular ? angular_slot : -1};
+    const BuiltFrame& built = tile_.entry.built;
+    if (stores && own.exists) {
+      global(built.slots)[tile_.slot_number(own.u, own.a)] = slot;
+    }
+    if (stores && is_angular) {
+      global(built.angular_slots)[tile_.first_angular_slot + angular_slot] = {
+          first_pair, count.angular_pairs, pairs_before, short(own.a),
+          short(tile_.type_of_local[own.u])};
+    }
+    return slot;
   }
 
  private:
-  const DeviceFrame& frame_;
-  Vec3<double> centre_;
-  int low_[3] = {}, span_[3] = {};
+  const Tile& tile_;
+  int next_pair_;
+  int angular_pairs_ = 0, angular_slots_ = 0;
 };
 
-// Each lane takes a bin. All lanes call visit(whether this lane has a pair, that pair) together.
-template <class Visit>
-__device__ void for_each_neighbour(const Context& context, const Atom& atom, Visit visit) {
-  const DeviceFrame& frame = atom.frame;
-  const Cutoffs* const cutoffs = context.cutoffs + atom.type * context.model.shape.types;
-  const BinsInReach bins(frame, frame.binned[frame.binned_place[atom.index]].position);
-  for (int number = lane(); number - lane() < bins.count(); number += warp_size) {
-    const BinsInReach::Bin bin = number < bins.count() ? bins[number] : BinsInReach::Bin{};
-    for (int p = bin.first; __ballot_sync(all_lanes, int(p < bin.end)) != 0; ++p) {
-      const BinnedAtom other = frame.binned[p < bin.end ? p : 0];
-      const Vec3<double> exact = other.position - bin.centre;
-      const Vec3<float> d{float(exact.x), float(exact.y), float(exact.z)};
-      const float squared = fmaf(d.x, d.x, fmaf(d.y, d.y, d.z * d.z));
-      const Cutoffs cutoff = cutoffs[frame.type[other.local_type]];
-      const unsigned key = 2 * other.local_type + (squared < cutoff.angular_squared ? 0 : 1);
-      visit(p < bin.end && squared > 0 && squared < cutoff.radial_squared,
-            DevicePair{d, int(key << key_shift | unsigned(other.atom))});
-    }
+// Gives the tile its ranges, by one warp. Their order within the frame may change from run to run;
+// no result depends on it.
+__device__ void reserve_ranges(const Context& context, const Tile& tile) {
+  int neighbours = 0;
+  int angular_slots = 0;
+  for (int u = 0; lane() < tile.atoms.count && u < tile.frame_types; ++u) {
+    const SlotCount count = count_of(tile, u, lane());
+    neighbours += count.pairs;
+    angular_slots += count.angular_pairs > 0 ? 1 : 0;
+  }
+  PairCounts& counts = global(context.work->pair_counts)[tile.entry_number];
+  atomicMax(&counts.most_neighbours, neighbours);
+  const int pairs = warp_sum(neighbours);
+  angular_slots = warp_sum(angular_slots);
+  if (lane() == 0) {
+    FrameTile& stored = global(tile.frame->tiles)[tile.number - tile.entry.first_tile];
+    stored.first_pair = int(atomicAdd(&counts.pairs, pairs));
+    stored.pairs = pairs;
+    stored.first_angular_slot = int(atomicAdd(&counts.angular_slots, angular_slots));
+    stored.angular_slots = angular_slots;
   }
 }
 
-__device__ unsigned key_of(const DevicePair& pair) { return unsigned(pair.other) >> key_shift; }
-
-__global__ void count_pairs_kernel(const __grid_constant__ Context context) {
-  for_each_atom(context, [&](const Atom& atom) {
-    int pairs = 0;
-    int angular_pairs = 0;
-    for_each_neighbour(context, atom, [&](bool found, const DevicePair& pair) {
-      pairs += found ? 1 : 0;
-      angular_pairs += found && key_of(pair) % 2 == 0 ? 1 : 0;
-    });
-    pairs = warp_sum(pairs);
-    angular_pairs = warp_sum(angular_pairs);
-    if (lane() == 0) {
-      // The order of the atoms' ranges may change from run to run; no result depends on it.
-      PairCounts& counts = context.work->pair_counts[atom.entry];
-      const int slots = angular_pairs < atom.frame.types ? angular_pairs : atom.frame.types;
-      atom.frame.starts[atom.index] = {int(atomicAdd(&counts.pairs, pairs)),
-                                       int(atomicAdd(&counts.angular_slots, slots))};
-      atomicMax(&counts.most_neighbours, pairs);
+__global__ void __launch_bounds__(search_threads, 12)
+    pairs_kernel(const __grid_constant__ Context context, bool counting) {
+  for_each_tile(context, [&](const Tile& tile) {
+    if (!counting && !tile.entry.to_build) {
+      return;
+    }
+    SlotPlacer placer(tile);
+    NEP_UNROLL(1)
+    for (int first = 0; first < tile.frame_types * tile.atoms.count; first += warp_size) {
+      const bool is_this_warps = first % search_threads + lane() == int(threadIdx.x);
+      const SlotOfThread own(tile, first + lane());
+      const Slot slot = counting ? Slot{} : placer.place(own, is_this_warps);
+      if (is_this_warps && own.exists) {
+        search(context, tile, own, slot, counting);
+      }
+    }
+    if (counting) {
+      __syncthreads();
+      if (threadIdx.x < warp_size) {
+        reserve_ranges(context, tile);
+      }
     }
   });
 }
 
-__global__ void build_pairs_kernel(const __grid_constant__ Context context) {
-  const Work& work = *context.work;
-  const std::size_t warp = (blockIdx.x * blockDim.x + threadIdx.x) / warp_size;
-  DevicePair* const unsorted = work.unsorted_pairs + warp * work.most_neighbours;
-  for_each_atom_to_build(context, [&](const Atom& atom) {
-    int count = 0;
-    for_each_neighbour(context, atom, [&](bool found, const DevicePair& pair) {
-      if (const int place = take_place(found, count); found) {
-        unsorted[place] = pair;
-      }
-    });
-    __syncwarp();
-
-    AtomStart next = atom.frame.starts[atom.index];
-    const auto append = [&](unsigned key) {
-      const int before = next.pair;
-      for (int p = lane(); p - lane() < count; p += warp_size) {
-        const DevicePair pair = unsorted[p < count ? p : 0];
-        const bool matches = p < count && key_of(pair) == key;
-        if (const int place = take_place(matches, next.pair); matches) {
-          atom.built.pairs[place] = {pair.d, pair.other & ((1 << key_shift) - 1)};
-        }
-      }
-      return next.pair - before;
-    };
-    for (int local = 0; local < atom.frame.types; ++local) {
-      const int first = next.pair;
-      const int angular = append(2 * local);
-      const int pairs = angular + append(2 * local + 1);
-      if (lane() == 0) {
-        atom.built.slots[atom.slot_index(local)] = {first, pairs, angular,
-                                                    angular > 0 ? next.moments : 0};
-      }
-      next.moments += angular > 0 ? 1 : 0;
-    }
-  });
+cudaError_t start_pairs(const Launch& launch, const Context& context, bool counting) {
+  return start(pairs_kernel, launch.stream, 2 * launch.blocks, search_threads, tile_header_bytes,
+               context, counting);
 }
 
 }  // namespace
 
 cudaError_t count_pairs(const Launch& launch, const Context& context) {
-  return start(count_pairs_kernel, launch.stream, launch.blocks, launch.warps_per_block * warp_size,
-               0, context);
+  return start_pairs(launch, context, true);
 }
 
 cudaError_t build_pairs(const Launch& launch, const Context& context) {
-  return start(build_pairs_kernel, launch.stream, launch.blocks, launch.warps_per_block * warp_size,
-               0, context);
+  return start_pairs(launch, context, false);
 }
 
 }  // namespace nep::cuda

@@ -1,29 +1,48 @@
 // A periodic cell cut into bins, in which a GPU finds each atom's neighbours.
 #pragma once
 
+#include <cstdint>
+
 #include "kernels/math/portable.hpp"
 
 namespace nep {
 
+// Positions are fractions of the cell's edges, times 2^32. So the difference of two is exact, and
+// wraps around to the nearest image.
 struct alignas(16) BinnedAtom {
-  Vec3<double> position;  // inside the cell, angstrom
+  std::uint32_t fraction[3];
   int atom;
-  int local_type;
 };
 
+// An axis has either several bins, each as wide as the cutoff, or one bin with its images.
 struct BinAxis {
-  Vec3<double> edge;
-  Vec3<double> per_angstrom;  // its product with a position is that position's coordinate in bins
-  double reach;               // the cutoff, in bins
+  Vec3<float> edge;  // angstrom
   int bins;
-  // Fewer than `bins` where the cell is mostly empty. Bins then share their storage, which only
-  // adds far candidates.
-  int stored_bins;
+  int images;  // of one atom that the cutoff can reach
 
-  // Extends the storage index of the earlier axes by this axis's bin, from 0 to bins - 1.
-  NEP_HD int index_with(int index, int bin) const {
-    return index * stored_bins + bin % stored_bins;
+  NEP_HD int bin_of(std::uint32_t fraction) const {
+    return int(std::uint64_t(fraction) * unsigned(bins) >> 32U);
+  }
+
+  // A search visits an atom's bin and the two beside it, or all images.
+  NEP_HD int steps() const { return bins > 1 ? 3 : images; }
+  NEP_HD int bin_at(int step, int own_bin) const {
+    const int bin = own_bin + step - 1;
+    return bins == 1 || bin == bins ? 0 : bin < 0 ? bins - 1 : bin;
+  }
+  // In edges. The images lie evenly about the centre, so an even number of them is shifted by
+  // halves, and origin() is then half an edge off too.
+  NEP_HD float shift_at(int step) const {
+    return bins > 1 ? 0 : 0.5F * float(2 * step + 1 - images);
+  }
+  NEP_HD std::uint32_t origin(std::uint32_t centre) const {
+    return images % 2 == 0 ? centre + 0x80000000U : centre;
   }
 };
+
+// From an origin to an atom's image, in edges.
+NEP_HD float edges_between(std::uint32_t origin, std::uint32_t fraction, float shift) {
+  return float(std::int32_t(fraction - origin)) * 0x1p-32F + shift;
+}
 
 }  // namespace nep

@@ -136,11 +136,17 @@ NEP_HD auto squared_norm(Sums s) {
   return sum;
 }
 
+// The rows of invariants() for the degrees from First to Last.
+template <int First, int Last, class Sums, class Emit>
+NEP_HD void squares(Sums s, Emit emit) {
+  static_for<First, Last + 1>(
+      [&](auto l) { emit(l - 1, result_of(squared_norm<decltype(l)::value>(s))); });
+}
+
 // Calls emit(row, q). `s(index)` gives a sum; if it is dual, q is the invariant's tangent.
 template <int L, class Sums, class Emit>
 NEP_HD void invariants(unsigned extras, Sums s, Emit emit) {
-  static_for<1, L + 1>(
-      [&](auto l) { emit(l - 1, result_of(squared_norm<decltype(l)::value>(s))); });
+  squares<1, L>(s, emit);
   for_each_extra<L>(extras, [&](auto extra, int row) {
     constexpr ExtraInvariant q = extra_invariant(decltype(extra)::value);
     if constexpr (q.a == 0) {
@@ -156,14 +162,20 @@ NEP_HD void invariants(unsigned extras, Sums s, Emit emit) {
   });
 }
 
+// The part of invariants_adjoint() for those rows. It sets `out` for their harmonics.
+template <int First, int Last, class Sums, class Slopes, class R>
+NEP_HD void squares_adjoint(Sums s, Slopes slope, R* __restrict__ out) {
+  static_for<First, Last + 1>([&](auto l) {
+    const auto of_row = slope(l - 1);
+    for_each_weight<decltype(l)::value>(
+        [&](int i, float weight) { out[i] = result_of(of_row * s(i)) * (2 * weight); });
+  });
+}
+
 // out[index] = sum over rows of slope(row) dq[row]/ds[index], or its tangent for dual inputs.
 template <int L, class Sums, class Slopes, class R>
 NEP_HD void invariants_adjoint(unsigned extras, Sums s, Slopes slope, R* __restrict__ out) {
-  static_for<1, L + 1>([&](auto l) {
-    const auto row_slope = slope(l - 1);
-    for_each_weight<decltype(l)::value>(
-        [&](int i, float weight) { out[i] = result_of(row_slope * s(i)) * (2 * weight); });
-  });
+  squares_adjoint<1, L>(s, slope, out);
   for_each_extra<L>(extras, [&](auto extra, int row) {
     constexpr ExtraInvariant q = extra_invariant(decltype(extra)::value);
     const auto row_slope = slope(row);

@@ -14,7 +14,7 @@ NEP_HD R activation(R z) {
   const R q = 945.F + yy * (420.F + yy * 15.F);
   const R p2 = 2.F * p * q;
   const R q2 = p * p + q * q;
-  return 2.F * p2 * q2 / (p2 * p2 + q2 * q2);
+  return quick_quotient<R>(2.F * p2 * q2, p2 * p2 + q2 * q2);
 }
 
 // dU/dz.

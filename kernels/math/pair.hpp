@@ -16,14 +16,20 @@ struct PairGeometry {
 
 template <class R>
 NEP_HD PairGeometry<R> pair_geometry(const Vec3<R>& d) {
+#ifdef __CUDA_ARCH__
+  float inverse = dot(d, d);
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(inverse));
+  return {d * inverse, dot(d, d) * inverse};
+#else
   const R length = square_root(dot(d, d));
   return {d * (1.F / length), length};
+#endif
 }
 
 // The pull of an energy with this slope along r and this gradient in the unit vector.
 template <class R>
 NEP_HD Vec3<R> pair_pull(const PairGeometry<R>& pair, R along, const Vec3<R>& dU_du) {
-  const Vec3<R> across = dU_du * (1.F / pair.length);
+  const Vec3<R> across = dU_du * quick_inverse(pair.length);
   return across + pair.unit * (along - dot(across, pair.unit));
 }
 
@@ -47,7 +53,7 @@ NEP_HD Vec3<R> pair_tangent(const Vec3<R>& d, const Vec3<R>& dL_dF, const float*
 // The unit vector with its change when d changes by `tangent`.
 template <class R>
 NEP_HD Vec3<Dual<R>> turning_unit(const PairGeometry<R>& pair, const Vec3<R>& tangent) {
-  const Vec3<R> turn = (tangent - pair.unit * dot(tangent, pair.unit)) * (1.F / pair.length);
+  const Vec3<R> turn = (tangent - pair.unit * dot(tangent, pair.unit)) * quick_inverse(pair.length);
   return {{pair.unit.x, turn.x}, {pair.unit.y, turn.y}, {pair.unit.z, turn.z}};
 }
 

@@ -14,6 +14,14 @@
 #define NEP_HD inline
 #endif
 
+// How many turns of the next loop the device's compiler is to unroll.
+#ifdef __CUDA_ARCH__
+#define NEP_PRAGMA(text) _Pragma(#text)
+#define NEP_UNROLL(turns) NEP_PRAGMA(unroll turns)
+#else
+#define NEP_UNROLL(turns)
+#endif
+
 // A precondition, whose failure is our own bug. The test and sanitizer builds check it on the host.
 #if defined(NEP_CHECK_PRECONDITIONS) && !defined(__CUDACC__)
 #define NEP_ASSERT(condition)                                                                   \
@@ -77,6 +85,33 @@ NEP_HD R square_root(R x) {
     }
     return x;
   }
+}
+
+// For an x that is not NaN. On the device it is part of the instruction before.
+template <class R>
+NEP_HD R clamp_to_unit(R x) {
+#ifdef __CUDA_ARCH__
+  return __saturatef(x);
+#else
+  return clamp(x, 0.F, 1.F);
+#endif
+}
+
+// For a divisor far from the ends of the range. The device's is off by at most two last places, and
+// takes two instructions in place of ten.
+template <class R>
+NEP_HD R quick_quotient(R dividend, R divisor) {
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(divisor));
+  return dividend * divisor;
+#else
+  return dividend / divisor;
+#endif
+}
+
+template <class R>
+NEP_HD R quick_inverse(R x) {
+  return quick_quotient(R{} + 1.F, x);
 }
 
 template <class R>

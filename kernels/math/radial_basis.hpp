@@ -22,7 +22,7 @@ struct BasisSeed {
 
 template <class R>
 NEP_HD BasisSeed<R> basis_seed(R r, R inverse_cutoff) {
-  const R fraction = clamp(r * inverse_cutoff, 0.F, 1.F);
+  const R fraction = clamp_to_unit<R>(r * inverse_cutoff);
   const R rest = 1.F - fraction;
   const R cosine = quarter_sine(rest);  // of half the cutoff function's angle
   return {2.F * rest * rest - 1.F, -4.F * rest * inverse_cutoff, 0.5F * cosine * cosine,
@@ -30,8 +30,9 @@ NEP_HD BasisSeed<R> basis_seed(R r, R inverse_cutoff) {
 }
 
 // Calls emit(k, f_k, df_k/dr) for k in [0, count). Both are exactly 0 from the cutoff on.
-template <class R, class Emit>
-NEP_HD void radial_basis(const BasisSeed<R>& seed, int count, Emit emit) {
+// The device unrolls the loop if the count is a Constant.
+template <class R, class Count, class Emit>
+NEP_HD void radial_basis(const BasisSeed<R>& seed, Count count, Emit emit) {
   const auto [x, x_slope, envelope, envelope_slope] = seed;
   const R two_x = x + x;
   const R two_x_slope = x_slope + x_slope;
@@ -41,6 +42,7 @@ NEP_HD void radial_basis(const BasisSeed<R>& seed, int count, Emit emit) {
   R previous_slope = envelope_slope * x + envelope * x_slope;
   R current = envelope;
   R current_slope = envelope_slope;
+  NEP_UNROLL((std::is_integral_v<Count> ? 1 : 32))
   for (int k = 0; k < count; ++k) {
     emit(k, current + envelope, current_slope + envelope_slope);
     const R next = two_x * current - previous;

@@ -10,42 +10,48 @@ namespace nep::cuda {
 
 CudaEvaluator::CudaEvaluator(const Architecture& architecture)
     : shape_(architecture.shape()),
+      layout_(layout_of(shape_)),
       stream_(queue_.stream()),
-      launch_{stream_, multiprocessors() * launch_setting("NEP_CUDA_BLOCKS_PER_SM", 8, 64),
-              launch_setting("NEP_CUDA_WARPS", 4, 8)},
-      frames_(shape_),
-      work_(shape_, frames_, launch_) {
+      launch_{stream_, multiprocessors() * launch_setting("NEP_CUDA_BLOCKS_PER_SM", 16, 64)},
+      frames_(layout_),
+      work_(layout_, frames_, stream_) {
   std::vector<Cutoffs> cutoffs;
   for (const auto [radial, angular] : cutoff_table(architecture)) {
     cutoffs.push_back({1 / radial, 1 / angular, radial * radial, angular * angular});
   }
   const std::size_t inputs = std::size_t(shape_.types) * shape_.descriptor_width();
-  const std::size_t weights =
-      std::size_t(shape_.types) * shape_.neurons * padded(shape_.descriptors);
-  context_ = {
-      {shape_, parameters_.reserve(shape_.parameters(), stream_), mean_.reserve(inputs, stream_),
-       scale_.reserve(inputs, stream_), transposed_.reserve(weights, stream_)},
-      cutoffs_.upload(cutoffs, stream_),
-      work_.on_device(),
-      fixed_sums_.reserve(fixed_sum_count(shape_), stream_)};
+  context_ = {.model = {.shape = shape_,
+                        .parameters = parameters_.reserve(shape_.parameters(), stream_),
+                        .mean = mean_.reserve(inputs, stream_),
+                        .scale = scale_.reserve(inputs, stream_),
+                        .transposed = nullptr},
+              .cutoffs = cutoffs_.upload(cutoffs, stream_),
+              .work = work_.on_device(),
+              .fixed_sums = fixed_sums_.reserve(fixed_sum_count(shape_), stream_),
+              .layout = layout_};
 }
 
 MemoryNeeds CudaEvaluator::memory_needs() const {
-  // The parameters, their transposed copy, the gradient in two forms, and the optimizer's state.
+  // The parameters, the gradient in two forms, and the optimizer's state.
   constexpr double copies_of_the_parameters = 16;
-  return {.for_model = double(shape_.parameters()) * sizeof(float) * copies_of_the_parameters,
-          .per_frame = 480,
-          .per_atom = 72,
-          .per_step_atom = double(AtomRow(shape_).size * sizeof(float) + 4 * sizeof(long long) +
-                                  2 * sizeof(Vec3<float>)),
-          .steps_frame_by_frame = false,
-          .useful_window_atoms = 2e5};
+  constexpr int most_usual_types = 8;  // in one frame; each gives an atom a slot
+  const int slots = std::min(shape_.types, most_usual_types);
+  const std::size_t scratch = frames_.moment_bytes({1, slots, {0, unsigned(slots), 0}});
+  return {
+      .for_model = double(shape_.parameters()) * sizeof(float) * copies_of_the_parameters,
+      .per_frame = 400,
+      .per_atom = double(48 + sizeof(FrameTile) / layout_.tile_atoms + slots * sizeof(SlotCount)),
+      .per_step_atom = double((layout_.row.size + 1) * sizeof(float) + scratch +
+                              4 * sizeof(long long) + sizeof(Vec3<float>) + sizeof(ForceSlope) +
+                              tile_warps * sizeof(PairTotals) / layout_.tile_atoms),
+      .steps_frame_by_frame = false,
+      .useful_window_atoms = 2e5};
 }
 
 std::size_t CudaEvaluator::bytes_of(const PreparedFrame& frame) const {
   const std::size_t angular_slots = std::min<std::size_t>(frame.slots(), 2 * frame.angular_pairs);
   return frames_.built_bytes(
-      {frame.atoms(), int(frame.types.size()), 0, {2 * frame.pairs.size(), angular_slots, 0}});
+      {frame.atoms(), int(frame.types.size()), {2 * frame.pairs.size(), angular_slots, 0}});
 }
 
 void CudaEvaluator::load(std::span<const PreparedFrame> frames, Keep keep) {
@@ -86,7 +92,7 @@ std::vector<Prediction> CudaEvaluator::predict(std::span<const int> frames, bool
   const std::size_t atoms = run_forward(frames, {});
   const std::vector<FrameTotals> totals = work_.totals(frames.size());
   const std::vector<Vec3<float>> forces = work_.forces(atoms);
-  const std::vector<float> inputs = work_.inputs(descriptors ? atoms : 0);
+  const std::vector<float> inputs = work_.inputs(descriptors ? atoms : 0, shape_.descriptors);
   std::vector<Prediction> predictions(frames.size());
   for (std::size_t i = 0, first = 0; i < frames.size(); ++i) {
     Prediction& prediction = predictions[i];
@@ -128,14 +134,14 @@ void CudaEvaluator::enqueue_forward(bool training) {
   if (some_are_rebuilt_) {
     enqueue_building();
   }
-  queue_.queued(transpose_weights(launch_, context_, transposed_.data()), "transpose_weights");
-  queue_.queued(forward(launch_, context_), "forward");
+  queue_.queued(forward(launch_, context_, training), "forward");
+  queue_.queued(pair_forces(launch_, context_), "pair_forces");
   queue_.queued(frame_losses(launch_, context_, training), "frame_losses");
 }
 
 void CudaEvaluator::enqueue_backward() {
+  queue_.queued(moment_tangents(launch_, context_), "moment_tangents");
   queue_.queued(backward(launch_, context_), "backward");
-  queue_.queued(network_gradient(launch_, context_), "network_gradient");
 }
 
 std::unique_ptr<Gradient> CudaEvaluator::make_gradient(AllReduce& ranks) {

@@ -41,13 +41,14 @@ class CudaEvaluator final : public Evaluator {
   void enqueue_building();
 
   Shape shape_;
+  Layout layout_;
   KernelQueue queue_;
   cudaStream_t stream_;
   Launch launch_;
   Context context_{};
   FrameTable frames_;
   WorkBuffers work_;
-  DeviceArray<float> parameters_, mean_, scale_, transposed_;
+  DeviceArray<float> parameters_, mean_, scale_;
   DeviceArray<Cutoffs> cutoffs_;
   DeviceArray<unsigned long long> fixed_sums_;
   bool some_are_rebuilt_ = false;

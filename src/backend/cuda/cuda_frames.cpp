@@ -1,20 +1,36 @@
 #include "src/backend/cuda/cuda_frames.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
+#include "src/base/elements.hpp"
 #include "src/base/parallel.hpp"
 
 namespace nep::cuda {
 namespace {
 
-std::vector<AtomRun> runs_of(const PreparedFrame& frame) {
-  std::vector<AtomRun> runs;
-  frame.for_each_run(max_run_atoms, [&](int first, int count, int type) {
-    runs.push_back({first, count, type});
-  });
-  return runs;
+static_assert(element_count <= max_types);
+
+std::vector<FrameTile> tiles_of(const PreparedFrame& frame, const Layout& layout) {
+  std::vector<FrameTile> tiles(layout.tiles_of(frame.atoms()));
+  for (int atom = frame.atoms() - 1; atom >= 0; --atom) {
+    FrameTile& tile = tiles[atom / layout.tile_atoms];
+    const int a = atom % layout.tile_atoms;
+    const bool run_goes_on = a + 1 < layout.tile_atoms && atom + 1 < frame.atoms() &&
+                             frame.local_type[atom + 1] == frame.local_type[atom];
+    tile.type[a] = std::uint8_t(frame.type_of(atom));
+    tile.local_type[a] = frame.local_type[atom];
+    tile.run_end[a] = run_goes_on ? tile.run_end[a + 1] : std::uint8_t(a + 1);
+  }
+  return tiles;
+}
+
+std::size_t slots_of(const FrameTable::Size& size) { return std::size_t(size.atoms) * size.types; }
+
+// Returns the next items of a piece of memory, and moves past them.
+template <class Item>
+Item* take(std::byte*& memory, std::size_t count) {
+  return reinterpret_cast<Item*>(std::exchange(memory, memory + count * sizeof(Item)));
 }
 
 std::size_t aligned(std::size_t bytes) { return (bytes + 15) / 16 * 16; }
@@ -36,14 +52,19 @@ struct Stager {
     return reinterpret_cast<Item*>(device + offset);
   }
 
-  DeviceFrame put(const PreparedFrame& frame) {
+  DeviceFrame put(const PreparedFrame& frame, const Layout& layout) {
     const BinGrid& grid = frame.bins;
-    return {frame.atoms(),       int(frame.types.size()),
-            put(frame.types),    put(frame.local_type),
-            put(runs_of(frame)), put(frame.force_labels),
-            frame.label,         {grid.axes[0], grid.axes[1], grid.axes[2]},
-            put(grid.first),     put(grid.atoms),
-            put(grid.place),     put(std::vector<AtomStart>(frame.atoms()))};
+    return {.atoms = frame.atoms(),
+            .types = int(frame.types.size()),
+            .type = put(std::vector<std::uint8_t>(frame.types.begin(), frame.types.end())),
+            .tiles = put(tiles_of(frame, layout)),
+            .slot_counts = put(std::vector<SlotCount>(frame.slots())),
+            .force_labels = put(frame.force_labels),
+            .label = frame.label,
+            .axes = {grid.axes[0], grid.axes[1], grid.axes[2]},
+            .first_in_bin = put(grid.first),
+            .binned = put(grid.atoms),
+            .binned_place = put(grid.place)};
   }
 };
 
@@ -54,9 +75,9 @@ void FrameTable::load(std::span<const PreparedFrame> frames, cudaStream_t stream
   std::vector<std::size_t> offsets{0};
   for (const PreparedFrame& frame : frames) {
     Stager counter;
-    counter.put(frame);
+    counter.put(frame, layout_);
     offsets.push_back(offsets.back() + counter.bytes);
-    sizes_.push_back({frame.atoms(), int(frame.types.size()), int(runs_of(frame).size()), {}});
+    sizes_.push_back({frame.atoms(), int(frame.types.size()), {}});
   }
   caches_.resize(sizes_.size());
   records_.resize(sizes_.size());
@@ -66,7 +87,8 @@ void FrameTable::load(std::span<const PreparedFrame> frames, cudaStream_t stream
   std::byte* const device = load.frames.reserve(offsets.back(), stream);
   std::vector<std::byte> host(offsets.back());
   parallel_for(frames.size(), [&](std::size_t i) {
-    records_[first + i] = Stager{host.data() + offsets[i], device + offsets[i]}.put(frames[i]);
+    records_[first + i] =
+        Stager{host.data() + offsets[i], device + offsets[i]}.put(frames[i], layout_);
   });
   load.frames.upload(host, stream);
   upload_records(first, stream);
@@ -90,26 +112,26 @@ void FrameTable::allocate_cache(cudaStream_t stream) {
   }
 }
 
-// In the order of BuiltFrame.
-std::array<std::size_t, 4> FrameTable::built_array_bytes(const Size& size) const {
-  const std::size_t slots = std::size_t(size.atoms) * size.types;
-  const std::size_t angular_floats =
-      size.counts.angular_slots * shape_.angular.basis * shape_.harmonics();
-  return {slots * sizeof(Slot), size.counts.pairs * sizeof(DevicePair),
-          aligned(slots * shape_.radial.basis * sizeof(float)),
-          aligned(angular_floats * sizeof(float))};
-}
-
 std::size_t FrameTable::built_bytes(const Size& size) const {
-  const std::array<std::size_t, 4> bytes = built_array_bytes(size);
-  return std::reduce(bytes.begin(), bytes.end());
+  return slots_of(size) * sizeof(Slot) + size.counts.angular_slots * sizeof(AngularSlot) +
+         size.counts.pairs * sizeof(DevicePair) + moment_bytes(size);
 }
 
 BuiltFrame FrameTable::built_at(const Size& size, std::byte* memory) const {
-  std::array<std::size_t, 4> ends = built_array_bytes(size);
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  return {reinterpret_cast<Slot*>(memory), reinterpret_cast<DevicePair*>(memory + ends[0]),
-          reinterpret_cast<float*>(memory + ends[1]), reinterpret_cast<float*>(memory + ends[2])};
+  return {.slots = take<Slot>(memory, slots_of(size)),
+          .angular_slots = take<AngularSlot>(memory, size.counts.angular_slots),
+          .pairs = take<DevicePair>(memory, size.counts.pairs),
+          .moments = moments_at(size, memory)};
+}
+
+std::size_t FrameTable::moment_bytes(const Size& size) const {
+  return sizeof(float) *
+         (slots_of(size) * layout_.radial_width + size.counts.angular_slots * layout_.angular_size);
+}
+
+Moments FrameTable::moments_at(const Size& size, std::byte* memory) const {
+  return {.radial = take<float>(memory, slots_of(size) * layout_.radial_width),
+          .angular = take<float>(memory, size.counts.angular_slots * layout_.angular_size)};
 }
 
 void FrameTable::upload_records(std::size_t first, cudaStream_t stream) {

@@ -11,11 +11,11 @@ namespace nep::cuda {
 class FrameTable {
  public:
   struct Size {
-    int atoms, types, runs;
+    int atoms, types;
     PairCounts counts;
   };
 
-  explicit FrameTable(const Shape& shape) : shape_(shape) {}
+  explicit FrameTable(const Layout& layout) : layout_(layout) {}
 
   // One allocation and one copy. The frames' pairs are then still to be counted.
   void load(std::span<const PreparedFrame> frames, cudaStream_t stream);
@@ -32,6 +32,9 @@ class FrameTable {
   // The bytes of a frame's pairs and moments, and their arrays in such a piece of memory.
   std::size_t built_bytes(const Size& size) const;
   BuiltFrame built_at(const Size& size, std::byte* memory) const;
+  // The same for its moments alone.
+  std::size_t moment_bytes(const Size& size) const;
+  Moments moments_at(const Size& size, std::byte* memory) const;
 
  private:
   struct Load {
@@ -39,10 +42,9 @@ class FrameTable {
     DeviceArray<std::byte> frames, cache;
   };
 
-  std::array<std::size_t, 4> built_array_bytes(const Size& size) const;
   void upload_records(std::size_t first, cudaStream_t stream);
 
-  Shape shape_;
+  Layout layout_;
   std::vector<Size> sizes_;
   std::vector<std::byte*> caches_;
   std::vector<DeviceFrame> records_;

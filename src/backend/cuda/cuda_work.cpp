@@ -10,76 +10,87 @@ float fixed_point_scale(const Minibatch& batch) {
   return std::ldexp(1.F, fraction_bits - std::clamp(std::ilogb(batch.gradient_unit), -90, 90));
 }
 
-// Tells each entry where its pairs and moments are. Those that are not cached share one buffer,
-// batch after batch. Returns the most neighbours of an atom that is to be built.
-int WorkBuffers::place_frames(const std::vector<Batch>& batches, Build build,
-                              std::vector<BatchEntry>& entries) {
+// Tells each entry where its pairs and moments are, and its scratch. The frames of a batch share
+// one buffer for all that is not cached.
+void WorkBuffers::place_frames(const std::vector<Batch>& batches, Build build,
+                               std::vector<BatchEntry>& entries) {
+  // A frame that is built for the cache is in no step yet, and needs no scratch.
+  const auto scratch_bytes = [&](const FrameTable::Size& size) {
+    return build == Build::all ? 0 : frames_.moment_bytes(size);
+  };
   std::vector<std::size_t> offsets(entries.size());
   std::size_t most_bytes = 0;
   for (const Batch& batch : batches) {
     std::size_t bytes = 0;
     for (int i = batch.first_entry; i < batch.first_entry + batch.entries; ++i) {
-      if (const int frame = entries[i].frame; frames_.cache_of(frame) == nullptr) {
-        offsets[i] = std::exchange(bytes, bytes + frames_.built_bytes(frames_.size_of(frame)));
-      }
+      const FrameTable::Size& size = frames_.size_of(entries[i].frame);
+      const bool is_cached = frames_.cache_of(entries[i].frame) != nullptr;
+      offsets[i] = bytes;
+      bytes += scratch_bytes(size) + (is_cached ? 0 : frames_.built_bytes(size));
     }
     most_bytes = std::max(most_bytes, bytes);
   }
-  std::byte* const shared = rebuilt_.reserve(most_bytes, stream_);
+  std::byte* const shared = of_batch_.reserve(most_bytes, stream_);
 
-  int most_neighbours = 0;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     BatchEntry& entry = entries[i];
     const FrameTable::Size& size = frames_.size_of(entry.frame);
     std::byte* const cache = frames_.cache_of(entry.frame);
-    entry.built = frames_.built_at(size, cache != nullptr ? cache : shared + offsets[i]);
+    std::byte* const own = shared + offsets[i];
+    entry.scratch = build == Build::all ? Moments{} : frames_.moments_at(size, own);
+    entry.built = frames_.built_at(size, cache != nullptr ? cache : own + scratch_bytes(size));
     entry.to_build = build == Build::all || cache == nullptr;
-    most_neighbours = std::max(most_neighbours, entry.to_build ? size.counts.most_neighbours : 0);
   }
-  return most_neighbours;
 }
 
 WorkBuffers::Size WorkBuffers::upload(std::span<const Step> steps, Build build) {
   std::vector<Batch> batches;
   std::vector<BatchEntry> entries;
   std::size_t atoms = 0;
+  std::size_t tiles = 0;
   for (const Step& step : steps) {
     Batch& batch = batches.emplace_back(Batch{int(entries.size()), int(step.frames.size()), 0, 0,
                                               step.loss, step.update, fixed_point_scale(step)});
     for (const int frame : step.frames) {
-      entries.push_back({frame, batch.atoms, batch.runs, false, {}});
+      entries.push_back({frame, batch.atoms, batch.tiles, false, {}, {}});
       batch.atoms += frames_.size_of(frame).atoms;
-      batch.runs += frames_.size_of(frame).runs;
+      batch.tiles += layout_.tiles_of(frames_.size_of(frame).atoms);
     }
     atoms = std::max<std::size_t>(atoms, batch.atoms);
+    tiles = std::max<std::size_t>(tiles, batch.tiles);
   }
-  const int neighbours = build == Build::nothing ? 0 : place_frames(batches, build, entries);
+  if (build == Build::nothing) {
+    pair_counts_.upload(std::vector<PairCounts>(entries.size()), stream_);
+  } else {
+    place_frames(batches, build, entries);
+  }
+  if (build != Build::uncached) {  // only a step needs room for its atoms
+    atoms = tiles = 0;
+  }
 
-  const Work work{frames_.on_device(),
-                  batches_.upload(batches, stream_),
-                  entries_.upload(entries, stream_),
-                  0,
-                  sums_.reserve(entries.size(), stream_),
-                  totals_.reserve(entries.size(), stream_),
-                  slopes_.reserve(entries.size(), stream_),
-                  rows_.reserve(atoms * AtomRow(shape_).size, stream_),
-                  fixed_forces_.reserve(4 * atoms, stream_),
-                  forces_.reserve(atoms, stream_),
-                  dL_dF_.reserve(atoms, stream_),
-                  build == Build::nothing
-                      ? pair_counts_.upload(std::vector<PairCounts>(entries.size()), stream_)
-                      : nullptr,
-                  unsorted_pairs_.reserve(warps_ * neighbours, stream_),
-                  neighbours};
+  const Work work{.frames = frames_.on_device(),
+                  .batches = batches_.upload(batches, stream_),
+                  .entries = entries_.upload(entries, stream_),
+                  .batch = 0,
+                  .sums = sums_.reserve(entries.size(), stream_),
+                  .totals = totals_.reserve(entries.size(), stream_),
+                  .slopes = slopes_.reserve(entries.size(), stream_),
+                  .pair_counts = pair_counts_.data(),
+                  .rows = rows_.reserve(atoms * layout_.row.size, stream_),
+                  .energies = energies_.reserve(atoms, stream_),
+                  .fixed_forces = fixed_forces_.reserve(4 * atoms, stream_),
+                  .forces = forces_.reserve(atoms, stream_),
+                  .dL_dF = dL_dF_.reserve(atoms, stream_),
+                  .pair_totals = pair_totals_.reserve(tiles * tile_warps, stream_)};
   work_.upload({&work, 1}, stream_);
   return {entries.size(), atoms};
 }
 
-std::vector<float> WorkBuffers::inputs(std::size_t atoms) const {
-  std::vector<float> inputs(atoms * shape_.descriptors);
+std::vector<float> WorkBuffers::inputs(std::size_t atoms, int descriptors) const {
+  std::vector<float> inputs(atoms * descriptors);
   if (atoms > 0) {
-    const AtomRow row(shape_);
-    const std::size_t width = shape_.descriptors * sizeof(float);
+    const AtomRow& row = layout_.row;
+    const std::size_t width = descriptors * sizeof(float);
     check(
         cudaMemcpy2DAsync(inputs.data(), width, rows_.data() + row.inputs, row.size * sizeof(float),
                           width, atoms, cudaMemcpyDeviceToHost, stream_),

@@ -11,11 +11,8 @@ float fixed_point_scale(const Minibatch& batch);
 // Owns what Work points to: the batches to come, and the room that the kernels need for them.
 class WorkBuffers {
  public:
-  WorkBuffers(const Shape& shape, const FrameTable& frames, const Launch& launch)
-      : shape_(shape),
-        frames_(frames),
-        stream_(launch.stream),
-        warps_(std::size_t(launch.blocks) * launch.warps_per_block) {
+  WorkBuffers(const Layout& layout, const FrameTable& frames, cudaStream_t stream)
+      : layout_(layout), frames_(frames), stream_(stream) {
     work_.reserve(1, stream_);
   }
 
@@ -40,16 +37,15 @@ class WorkBuffers {
   std::vector<Vec3<float>> forces(std::size_t atoms) const {
     return forces_.download(atoms, stream_);
   }
-  std::vector<float> inputs(std::size_t atoms) const;
+  std::vector<float> inputs(std::size_t atoms, int descriptors) const;
 
  private:
-  int place_frames(const std::vector<Batch>& batches, Build build,
-                   std::vector<BatchEntry>& entries);
+  void place_frames(const std::vector<Batch>& batches, Build build,
+                    std::vector<BatchEntry>& entries);
 
-  Shape shape_;
+  Layout layout_;
   const FrameTable& frames_;
   cudaStream_t stream_;
-  std::size_t warps_;  // of a grid
 
   DeviceArray<Work> work_;
   DeviceArray<Batch> batches_;
@@ -57,12 +53,13 @@ class WorkBuffers {
   DeviceArray<LossSums> sums_;
   DeviceArray<FrameTotals> totals_;
   DeviceArray<FrameSlopes> slopes_;
-  DeviceArray<float> rows_;
+  DeviceArray<float> rows_, energies_;
   DeviceArray<unsigned long long> fixed_forces_;
-  DeviceArray<Vec3<float>> forces_, dL_dF_;
+  DeviceArray<Vec3<float>> forces_;
+  DeviceArray<ForceSlope> dL_dF_;
+  DeviceArray<PairTotals> pair_totals_;
   DeviceArray<PairCounts> pair_counts_;
-  DeviceArray<DevicePair> unsorted_pairs_;
-  DeviceArray<std::byte> rebuilt_;
+  DeviceArray<std::byte> of_batch_;  // what place_frames() shares out
 };
 
 }  // namespace nep::cuda
