@@ -24,12 +24,24 @@ if(NEP_HAS_CUDA)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)
   if(NOT CMAKE_CUDA_ARCHITECTURES)
-    # All from one PTX, which is far quicker to build, and which newer GPUs compile when they start.
-    # CUDA 13 dropped the V100.
-    set(NEP_CUDA_TARGETS -arch=compute_80 -code=sm_80,sm_89,sm_90,compute_80)
-    if(CUDAToolkit_VERSION_MAJOR LESS 13)
-      set(NEP_CUDA_TARGETS -arch=compute_70 -code=sm_70,sm_80,sm_89,sm_90,compute_70)
+    # Machine code for the first GPU of each generation, from the V100 on, runs on all of that
+    # generation. It all comes from one PTX, which is far quicker to build, and which later
+    # generations compile when they start. Generation 11 exists only beside ARM processors.
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code
+      OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX MATCHALL "sm_(70|75|[89]0|1[0-9]0)" codes "${known}")
+    list(REMOVE_DUPLICATES codes)
+    if("sm_70" IN_LIST codes)
+      list(REMOVE_ITEM codes sm_75)
     endif()
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+      list(REMOVE_ITEM codes sm_110)
+    endif()
+    list(SORT codes COMPARE NATURAL)
+    list(GET codes 0 oldest)
+    string(REPLACE sm_ compute_ ptx ${oldest})
+    list(JOIN codes , codes)
+    set(NEP_CUDA_TARGETS -arch=${ptx} -code=${codes},${ptx} --threads=0)
   endif()
   add_library(NCCL::nccl UNKNOWN IMPORTED)
   set_target_properties(NCCL::nccl PROPERTIES

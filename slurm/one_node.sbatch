@@ -12,7 +12,9 @@
 #SBATCH --open-mode=append
 
 # Keep one task for each GPU. Older SLURM does not pass --cpus-per-task on to srun.
-srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" nep_train nep.in train.xyz "$@"
+# A site's KillOnBadExit would take the first rank's status 75 for a fault, and kill the others.
+srun --mpi=pmix --kill-on-bad-exit=0 --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+  nep_train nep.in train.xyz "$@"
 status=$?
 
 # 75 means that the run stopped early; the same command resumes it.

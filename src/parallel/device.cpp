@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
+#include <numeric>
+#include <set>
 
 #include "kernels/cpu/dispatch.hpp"
 #include "src/backend/cuda/cuda_backend.hpp"
@@ -36,6 +39,30 @@ std::string launch_advice(int gpus) {
       gpus);
 }
 
+struct Sighting {
+  int rank;
+  cuda::GpuId gpu;
+};
+
+// Each rank's GPU. Those that see the fewest choose first, and take their least used one.
+std::vector<cuda::GpuId> deal_gpus(int ranks, const std::vector<Sighting>& sightings) {
+  std::vector<std::vector<cuda::GpuId>> visible(ranks);
+  for (const Sighting& sighting : sightings) {
+    visible[sighting.rank].push_back(sighting.gpu);
+  }
+  std::vector<int> order(ranks);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int rank) { return visible[rank].size(); });
+  std::map<cuda::GpuId, int> users;
+  std::vector<cuda::GpuId> dealt(ranks);
+  for (const int rank : order) {
+    dealt[rank] =
+        std::ranges::min(visible[rank], {}, [&](const cuda::GpuId& gpu) { return users[gpu]; });
+    ++users[dealt[rank]];
+  }
+  return dealt;
+}
+
 class MpiAllReduce final : public AllReduce {
  public:
   explicit MpiAllReduce(const World& world) : world_(world) {}
@@ -63,16 +90,16 @@ Device::Device(const World& world, const DeviceOptions& options)
   omp_set_num_threads(threads);
 
   const cuda::Gpus gpus = options.choice == DeviceChoice::cpu ? cuda::Gpus{} : cuda::visible_gpus();
-  is_gpu_ = world.reduced<std::int64_t>(World::Reduce::max, gpus.count) > 0;
+  is_gpu_ = world.reduced<std::int64_t>(World::Reduce::max, std::ssize(gpus.ids)) > 0;
   world.agree([&] {
-    if (gpus.count == 0 && options.choice != DeviceChoice::cpu &&
+    if (gpus.ids.empty() && options.choice != DeviceChoice::cpu &&
         (is_gpu_ || options.choice == DeviceChoice::cuda || gpu_was_allocated())) {
       fail("rank {} on {} should use a GPU, but has none that works: {}. --device cpu runs without",
            world.rank(), world.host(world.rank()), gpus.why_none);
     }
   });
   if (is_gpu_) {
-    claim_gpu(gpus.count);
+    claim_gpu(gpus.ids);
   } else {
     description_ = fmt::format("CPU ({})", cpu::best_instruction_set().name);
     if (options.choice == DeviceChoice::automatic) {
@@ -93,27 +120,35 @@ Device::Device(const World& world, const DeviceOptions& options)
   }
 }
 
-void Device::claim_gpu(int visible) {
+void Device::claim_gpu(const std::vector<cuda::GpuId>& visible) {
   const std::string& host = world_.host(world_.rank());
-  const int index = world_.local_rank() % visible;  // 0 where each rank sees only its own
+  std::vector<Sighting> sightings(visible.size());
+  std::ranges::transform(visible, sightings.begin(), [&](const cuda::GpuId& gpu) {
+    return Sighting{world_.rank(), gpu};
+  });
+  sightings = world_.gather_items(sightings);
+  std::set<cuda::GpuId> of_host;
+  for (const Sighting& sighting : sightings) {
+    if (world_.host(sighting.rank) == host) {
+      of_host.insert(sighting.gpu);
+    }
+  }
+  const int gpus = int(of_host.size());
+  const std::vector<cuda::GpuId> dealt = deal_gpus(world_.size(), sightings);
+  const auto sharing = std::ranges::count(dealt, dealt[world_.rank()]);
+  const int index = int(std::ranges::find(visible, dealt[world_.rank()]) - visible.begin());
+
   cuda::GpuInfo gpu;
   world_.agree([&] {
-    if (visible > 1 && world_.local_size() > visible && !ranks_may_share_a_gpu()) {
-      fail("{} has {} ranks but {} GPUs. {}", host, world_.local_size(), visible,
-           launch_advice(visible));
+    if (sharing > 1 && !ranks_may_share_a_gpu()) {
+      fail("{} ranks on {} would have the same GPU; its {} ranks see {} in all. {}", sharing, host,
+           world_.local_size(), gpus, launch_advice(gpus));
     }
     gpu = cuda::use_gpu(index);
   });
-  const std::vector<std::string> uuids = world_.gather(gpu.uuid);
-  const auto sharing = std::ranges::count(uuids, gpu.uuid);
-  world_.agree([&] {
-    if (sharing > 1 && !ranks_may_share_a_gpu()) {
-      fail("{} ranks on {} have the same GPU. {}", sharing, host, launch_advice(visible));
-    }
-  });
-  if (visible > world_.local_size()) {
-    log::warn("{} of the {} GPUs on {} lie idle. {}", visible - world_.local_size(), visible, host,
-              launch_advice(visible));
+  if (gpus > world_.local_size()) {
+    log::warn("{} of the {} GPUs on {} lie idle. {}", gpus - world_.local_size(), gpus, host,
+              launch_advice(gpus));
   }
   gpu_memory_ = gpu.free_bytes / double(sharing);
   description_ = fmt::format("GPU {} ({})", index, gpu.name);

@@ -5,6 +5,7 @@
 
 #include "src/backend/all_reduce.hpp"
 #include "src/backend/backends.hpp"
+#include "src/backend/cuda/cuda_backend.hpp"
 #include "src/parallel/world.hpp"
 
 namespace nep {
@@ -33,7 +34,7 @@ class Device {
   std::unique_ptr<AllReduce> make_all_reduce(Processor processor) const;
 
  private:
-  void claim_gpu(int visible);
+  void claim_gpu(const std::vector<cuda::GpuId>& visible);
 
   const World& world_;
   bool is_gpu_ = false;

@@ -2,8 +2,6 @@
 
 #include <nccl.h>
 
-#include <exception>
-
 #include "src/backend/cuda/cuda_backend.hpp"
 
 namespace nep {
@@ -48,13 +46,10 @@ NcclAllReduce::NcclAllReduce(const World& world) : world_(world) {
   check(ncclCommInitRank(&communicator_, world.size(), id, world.rank()), "ncclCommInitRank");
 }
 
+// All ranks come here together: a fault of one rank alone ends the job without unwinding.
 NcclAllReduce::~NcclAllReduce() {
   const auto wait = world_.waiting_in("NCCL's end");
-  if (std::uncaught_exceptions() > 0) {  // the other ranks may never come
-    ncclCommAbort(communicator_);
-  } else {
-    ncclCommDestroy(communicator_);
-  }
+  ncclCommDestroy(communicator_);
 }
 
 void NcclAllReduce::enqueue_sum(std::span<unsigned long long> values, void* stream) {

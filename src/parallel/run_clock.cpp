@@ -35,11 +35,6 @@ RunClock::RunClock(const ClockOptions& options)
   std::signal(SIGUSR1, hold_signal);
 }
 
-RunClock::~RunClock() {
-  std::signal(SIGTERM, SIG_DFL);
-  std::signal(SIGINT, SIG_DFL);
-}
-
 void RunClock::start_training() {
   std::signal(SIGTERM, hold_signal);
   std::signal(SIGINT, hold_signal);

@@ -22,9 +22,9 @@ class RunClock {
   explicit RunClock(const ClockOptions& options);
   RunClock(const RunClock&) = delete;
   RunClock& operator=(const RunClock&) = delete;
-  ~RunClock();
 
-  // Once there is work to lose, TERM and INT are held too.
+  // Once there is work to lose, TERM and INT are held too, until the process ends. A launcher may
+  // send TERM as soon as the first rank has left, and the others must keep their exit status.
   void start_training();
 
   struct Due {

@@ -7,7 +7,6 @@
 #include <fstream>
 #include <utility>
 
-#include "src/base/stopwatch.hpp"
 #include "src/base/text.hpp"
 
 namespace nep {
@@ -70,21 +69,23 @@ std::filesystem::path Watchdog::mark_of(int rank) const {
 void Watchdog::watch() {
   const std::chrono::duration<double> period(std::min(1.0, limit_seconds_ / 20));
   unsigned wait = 0;
-  Stopwatch waiting;
+  // Periods are counted, not the clock, which runs on while a scheduler has the job suspended.
+  double waited = 0;
   bool marked = false;
   std::unique_lock lock(mutex_);
   while (!wake_.wait_for(lock, period, [this] { return stopping_; })) {
     const char* const operation = operation_;
+    waited += period.count();
     if (operation == nullptr || wait != waits_begun_) {
       wait = waits_begun_;
-      waiting = {};
+      waited = 0;
       if (std::exchange(marked, false)) {
         std::error_code ignored;
         std::filesystem::remove(mark_of(rank_), ignored);
       }
-    } else if (waiting.seconds() > limit_seconds_) {
+    } else if (waited > limit_seconds_) {
       give_up(operation);
-    } else if (waiting.seconds() > limit_seconds_ / 2 && !marked && !folder_.empty()) {
+    } else if (waited > limit_seconds_ / 2 && !marked && !folder_.empty()) {
       marked = std::ofstream(mark_of(rank_)).good();
     }
   }

@@ -1,5 +1,6 @@
 #include "src/parallel/world.hpp"
 
+#include <fcntl.h>
 #include <mpi.h>
 #include <unistd.h>
 
@@ -47,6 +48,18 @@ std::int64_t number_in_environment(const char* name) {
   return text != nullptr ? parse_integer(text).value_or(0) : 0;
 }
 
+// Whether this was typed into the shell of `srun --pty`, which passes its step's variables on to a
+// command that is none of the step's tasks. Only that shell's session has a terminal, and the shell
+// gives each command a process group of its own.
+bool is_typed_in_a_slurm_shell() {
+  if (std::getenv("SLURM_PTY_PORT") == nullptr || std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr ||
+      getpgrp() == getsid(0)) {
+    return false;
+  }
+  const int terminal = open("/dev/tty", O_RDONLY);
+  return terminal >= 0 && close(terminal) == 0;
+}
+
 // Every launcher that MPI can work with sets one of these.
 bool has_process_manager() {
   return std::ranges::any_of(std::array{"PMIX_RANK", "PMI_RANK", "PMI_FD", "OMPI_COMM_WORLD_SIZE"},
@@ -55,7 +68,7 @@ bool has_process_manager() {
 
 }  // namespace
 
-World::World() : launched_(has_process_manager()) {
+World::World() : launched_(has_process_manager() && !is_typed_in_a_slurm_shell()) {
   const auto wait = waiting_in("MPI's start");
   if (launched_) {
     int provided = 0;
@@ -66,7 +79,6 @@ World::World() : launched_(has_process_manager()) {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   hosts_ = gather(name.data());
-  local_rank_ = int(std::count(hosts_.begin(), hosts_.begin() + rank_, hosts_[rank_]));
   local_size_ = int(std::ranges::count(hosts_, hosts_[rank_]));
   watchdog_.identify(rank_, hosts_);
 }
@@ -217,7 +229,8 @@ void check_launch(const World& world, const std::string& program) {
       return;
     }
     if (const std::int64_t tasks = number_in_environment("SLURM_STEP_NUM_TASKS");
-        tasks > 1 && std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) {
+        tasks > 1 && std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr &&
+        !is_typed_in_a_slurm_shell()) {
       fail(
           "srun started {} separate copies that cannot reach each other. Launch with\n"
           "  srun --mpi=pmix {} ...\nor set SLURM_MPI_TYPE=pmix.",

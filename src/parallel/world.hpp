@@ -46,8 +46,7 @@ class World {
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool is_root() const { return rank_ == 0; }
-  // Among the ranks with this rank's host name.
-  int local_rank() const { return local_rank_; }
+  // Of the ranks with this rank's host name.
   int local_size() const { return local_size_; }
   const std::string& host(int rank) const { return hosts_[rank]; }
   static std::string library_version();
@@ -117,7 +116,7 @@ class World {
   mutable Watchdog watchdog_;
   bool launched_;
   int rank_ = 0, size_ = 1;
-  int local_rank_ = 0, local_size_ = 0;
+  int local_size_ = 0;
   std::vector<std::string> hosts_;
 };
 

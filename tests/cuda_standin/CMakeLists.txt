@@ -3,8 +3,8 @@ find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 set_source_files_properties(${NEP_CUDA_KERNEL_SOURCES} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++)
 add_library(nep_gpu_standin OBJECT
-  cublas.cpp nccl.cpp runtime.cpp threads.cpp ${NEP_CUDA_KERNEL_SOURCES} ${NEP_CUDA_HOST_SOURCES}
-  ${PROJECT_SOURCE_DIR}/src/select/cuda_products.cpp)
+  cublas.cpp devices.cpp nccl.cpp runtime.cpp threads.cpp ${NEP_CUDA_KERNEL_SOURCES}
+  ${NEP_CUDA_HOST_SOURCES} ${PROJECT_SOURCE_DIR}/src/select/cuda_products.cpp)
 target_include_directories(nep_gpu_standin BEFORE PRIVATE include)
 target_compile_options(nep_gpu_standin PRIVATE -fsanitize=address -O1 -g1)
 target_link_options(nep_gpu_standin PUBLIC -fsanitize=address)

@@ -2,11 +2,13 @@
 #include <nccl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
 struct ncclComm {
-  int ranks;
+  MPI_Comm ranks;
 };
 
 const char* ncclGetErrorString(ncclResult_t result) {
@@ -24,27 +26,32 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   return ncclSuccess;
 }
 
-// Every rank must come with the id that one of them made, and with its own number.
+// Every rank must come with the id that one of them made, with its own number, and with a GPU of
+// its own unless it poses as another host.
 ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId id, int rank) {
   ncclUniqueId of_first = id;
+  MPI_Bcast(&of_first, sizeof of_first, MPI_BYTE, 0, MPI_COMM_WORLD);
   int own_rank = 0;
-  if (ranks > 1) {
-    MPI_Bcast(&of_first, sizeof of_first, MPI_BYTE, 0, MPI_COMM_WORLD);
-    MPI_Comm_rank(MPI_COMM_WORLD, &own_rank);
-  }
-  if (id.internal[0] == 0 || std::string(id.internal) != of_first.internal || rank != own_rank) {
+  MPI_Comm_rank(MPI_COMM_WORLD, &own_rank);
+  const int gpu = standin::present_gpu();
+  std::vector<int> gpus(ranks);
+  MPI_Allgather(&gpu, 1, MPI_INT, gpus.data(), 1, MPI_INT, MPI_COMM_WORLD);
+  if (id.internal[0] == 0 || std::string(id.internal) != of_first.internal || rank != own_rank ||
+      (std::ranges::count(gpus, gpu) > 1 && std::getenv("NCCL_HOSTID") == nullptr)) {
     return ncclInvalidArgument;
   }
-  *communicator = new ncclComm{ranks};
+  *communicator = new ncclComm{};
+  MPI_Comm_dup(MPI_COMM_WORLD, &(*communicator)->ranks);
   return ncclSuccess;
 }
 
+// It waits for the other ranks, as the real one may.
 ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
+  MPI_Barrier(communicator->ranks);
+  MPI_Comm_free(&communicator->ranks);
   delete communicator;
   return ncclSuccess;
 }
-
-ncclResult_t ncclCommAbort(ncclComm_t communicator) { return ncclCommDestroy(communicator); }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t /*communicator*/, ncclResult_t* state) {
   *state = ncclSuccess;
@@ -61,9 +68,8 @@ ncclResult_t ncclAllReduce(const void* sent, void* received, std::size_t count,
   standin::enqueue(stream, [=] {
     std::vector<std::uint64_t> values(count);
     std::memcpy(values.data(), sent, bytes);
-    if (communicator->ranks > 1) {
-      MPI_Allreduce(MPI_IN_PLACE, values.data(), int(count), MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
-    }
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), int(count), MPI_UINT64_T, MPI_SUM,
+                  communicator->ranks);
     std::memcpy(received, values.data(), bytes);
   });
   return ncclSuccess;

@@ -1,12 +1,12 @@
-// Devices, memory, streams and graphs.
+// Memory, streams, events and graphs.
 #include <cuda_runtime.h>
 #include <sanitizer/asan_interface.h>
 
-#include <array>
 #include <cstdlib>
+#include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -15,44 +15,72 @@ struct StandInGraph {
 };
 
 struct StandInStream {
-  std::vector<std::function<void()>> pending;
+  int gpu = standin::present_gpu();
+  std::deque<std::function<void()>> pending;
   StandInGraph* capture = nullptr;
   bool asked = false;  // the first query of a busy stream says that it is not ready
 };
 
+struct StandInEvent {
+  int gpu = standin::present_gpu();
+  StandInStream* stream = nullptr;
+  std::shared_ptr<bool> reached = std::make_shared<bool>(true);
+};
+
 namespace {
 
-constexpr std::size_t device_bytes = std::size_t(4) << 30U;
 constexpr unsigned max_threads = 1024;
-constexpr std::size_t max_shared_bytes = std::size_t(48) * 1024;
+constexpr int usual_shared_bytes = 48 * 1024;
 
 std::recursive_mutex one_caller;  // the real runtime takes calls from any thread
-thread_local int present_device = 0;
 int captures = 0;
+cudaError_t sticky_error = cudaSuccess;
 std::vector<StandInStream*> streams;
 std::map<const char*, std::size_t> allocations;
+std::size_t allocated_bytes = 0;
+std::map<const void*, int> allowed_shared_bytes;  // by kernel
 
-// Device memory is open only while queued work runs.
-void drain(StandInStream& stream) {
-  if (stream.pending.empty()) {
-    return;
+// Null is the default stream.
+StandInStream& stream_of(cudaStream_t stream) {
+  static StandInStream* const usual = streams.emplace_back(new StandInStream);
+  return stream != nullptr ? *stream : *usual;
+}
+
+// Runs queued work until `enough` is true. Device memory is open only for that time.
+cudaError_t drain(StandInStream& stream, const bool& enough = false) {
+  if (!stream.pending.empty()) {
+    for (const auto& [start, bytes] : allocations) {
+      ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+    }
+    for (; !stream.pending.empty() && !enough; stream.pending.pop_front()) {
+      if (sticky_error == cudaSuccess) {
+        stream.pending.front()();
+      }
+    }
+    for (const auto& [start, bytes] : allocations) {
+      ASAN_POISON_MEMORY_REGION(start, bytes);
+    }
   }
-  for (const auto& [start, bytes] : allocations) {
-    ASAN_UNPOISON_MEMORY_REGION(start, bytes);
-  }
-  for (const auto& work : std::exchange(stream.pending, {})) {
-    work();
-  }
-  for (const auto& [start, bytes] : allocations) {
-    ASAN_POISON_MEMORY_REGION(start, bytes);
+  return sticky_error;
+}
+
+void wait_for_the_device() {
+  for (StandInStream* stream : streams) {
+    drain(*stream);
   }
 }
 
 }  // namespace
 
-void standin::enqueue(cudaStream_t stream, std::function<void()> work) {
+cudaError_t standin::enqueue(cudaStream_t handle, std::function<void()> work) {
   const std::scoped_lock lock(one_caller);
-  (stream->capture != nullptr ? stream->capture->work : stream->pending).push_back(std::move(work));
+  StandInStream& stream = stream_of(handle);
+  if (stream.capture != nullptr) {
+    stream.capture->work.push_back(std::move(work));
+  } else {
+    stream.pending.push_back(std::move(work));
+  }
+  return sticky_error;
 }
 
 bool standin::is_device_memory(const void* start, std::size_t bytes) {
@@ -62,62 +90,39 @@ bool standin::is_device_memory(const void* start, std::size_t bytes) {
   return found != allocations.begin() && (--found, first + bytes <= found->first + found->second);
 }
 
-cudaError_t standin::launch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
+cudaError_t standin::allow_shared_bytes(const void* kernel, int bytes) {
+  const std::scoped_lock lock(one_caller);
+  if (bytes > max_shared_bytes) {
+    return cudaErrorInvalidValue;
+  }
+  allowed_shared_bytes[kernel] = bytes;
+  return cudaSuccess;
+}
+
+cudaError_t standin::launch(const cudaLaunchConfig_t& config, const void* kernel,
+                            std::function<void()> thread) {
+  const std::scoped_lock lock(one_caller);
+  const StandInStream& stream = stream_of(config.stream);
+  const int allowed = allowed_shared_bytes.try_emplace(kernel, usual_shared_bytes).first->second;
   if (config.gridDim.x == 0 || config.blockDim.x == 0 || config.blockDim.x > max_threads ||
-      config.dynamicSmemBytes > max_shared_bytes) {
+      config.dynamicSmemBytes > std::size_t(allowed) ||
+      (stream.capture != nullptr && has_fault("capture"))) {
     return cudaErrorInvalidConfiguration;
   }
-  enqueue(config.stream, [config, thread = std::move(thread)] { run_grid(config, thread); });
-  return cudaSuccess;
-}
-
-const char* cudaGetErrorString(cudaError_t status) {
-  constexpr std::array names{"no error",
-                             "invalid argument",
-                             "invalid configuration argument",
-                             "invalid device ordinal",
-                             "no CUDA-capable device is detected",
-                             "device not ready",
-                             "operation not permitted when stream is capturing"};
-  return names.at(status);
-}
-
-cudaError_t cudaDriverGetVersion(int* version) {
-  *version = 1000;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDeviceCount(int* count) {
-  const char* const text = std::getenv("NEP_STANDIN_GPUS");
-  *count = text != nullptr ? std::stoi(text) : 2;
-  return *count > 0 ? cudaSuccess : cudaErrorNoDevice;
-}
-
-cudaError_t cudaSetDevice(int device) {
-  int count = 0;
-  cudaGetDeviceCount(&count);
-  present_device = device;
-  return device < count ? cudaSuccess : cudaErrorInvalidDevice;
-}
-
-cudaError_t cudaGetDevice(int* device) {
-  *device = present_device;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  *properties = {"stand-in, not a GPU", {{char(device)}}};
-  return cudaSuccess;
-}
-
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
-  *value = 1;
-  return cudaSuccess;
+  if (stream.gpu != present_gpu()) {
+    return cudaErrorInvalidResourceHandle;
+  }
+  if (has_fault("no_code")) {
+    return cudaErrorNoKernelImageForDevice;
+  }
+  return enqueue(config.stream, [config, thread = std::move(thread)] { run_grid(config, thread); });
 }
 
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
-  *free = *total = device_bytes;
-  return cudaSuccess;
+  const std::scoped_lock lock(one_caller);
+  *total = standin::gpu_bytes();
+  *free = *total - allocated_bytes;
+  return sticky_error;
 }
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
@@ -125,33 +130,48 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   if (captures > 0) {
     return cudaErrorStreamCaptureUnsupported;
   }
-  if (posix_memalign(memory, 256, bytes) != 0) {
-    return cudaErrorInvalidValue;
+  if (allocated_bytes + bytes > standin::gpu_bytes() || posix_memalign(memory, 256, bytes) != 0) {
+    return cudaErrorMemoryAllocation;
   }
   std::memset(*memory, 0xFF, bytes);
   ASAN_POISON_MEMORY_REGION(*memory, bytes);
   allocations[static_cast<const char*>(*memory)] = bytes;
-  return cudaSuccess;
+  allocated_bytes += bytes;
+  return sticky_error;
 }
 
 cudaError_t cudaFree(void* memory) {
   const std::scoped_lock lock(one_caller);
-  for (StandInStream* stream : streams) {  // as the real call waits for the device
-    drain(*stream);
-  }
-  if (allocations.erase(static_cast<const char*>(memory)) == 0) {
+  wait_for_the_device();
+  const auto allocation = allocations.extract(static_cast<const char*>(memory));
+  if (allocation.empty()) {
     return cudaErrorInvalidValue;
   }
+  allocated_bytes -= allocation.mapped();
   std::free(memory);
-  return cudaSuccess;
+  return sticky_error;
+}
+
+cudaError_t cudaMallocHost(void** memory, std::size_t bytes) {
+  const std::scoped_lock lock(one_caller);
+  if (captures > 0) {
+    return cudaErrorStreamCaptureUnsupported;
+  }
+  return posix_memalign(memory, 256, bytes) == 0 ? sticky_error : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaFreeHost(void* memory) {
+  const std::scoped_lock lock(one_caller);
+  wait_for_the_device();
+  std::free(memory);
+  return sticky_error;
 }
 
 cudaError_t cudaMemsetAsync(void* memory, int value, std::size_t bytes, cudaStream_t stream) {
   if (!standin::is_device_memory(memory, bytes)) {
     return cudaErrorInvalidValue;
   }
-  standin::enqueue(stream, [=] { std::memset(memory, value, bytes); });
-  return cudaSuccess;
+  return standin::enqueue(stream, [=] { std::memset(memory, value, bytes); });
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
@@ -162,10 +182,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   if (!standin::is_device_memory(to, bytes) || standin::is_device_memory(from, 1)) {
     return cudaErrorInvalidValue;
   }
-  standin::enqueue(stream, [to, staged = std::string(static_cast<const char*>(from), bytes)] {
-    staged.copy(static_cast<char*>(to), staged.size());
-  });
-  return cudaSuccess;
+  return standin::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
 }
 
 cudaError_t cudaMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from,
@@ -175,13 +192,12 @@ cudaError_t cudaMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from,
       !standin::is_device_memory(from, (height - 1) * from_pitch + width)) {
     return cudaErrorInvalidValue;
   }
-  standin::enqueue(stream, [=] {
+  return standin::enqueue(stream, [=] {
     for (std::size_t row = 0; row < height; ++row) {
       std::memcpy(static_cast<char*>(to) + row * to_pitch,
                   static_cast<const char*>(from) + row * from_pitch, width);
     }
   });
-  return cudaSuccess;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
@@ -200,17 +216,40 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   const std::scoped_lock lock(one_caller);
-  if (stream->capture != nullptr) {
-    return cudaErrorStreamCaptureUnsupported;
-  }
-  drain(*stream);
-  return cudaSuccess;
+  return stream_of(stream).capture != nullptr ? cudaErrorStreamCaptureUnsupported
+                                              : drain(stream_of(stream));
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   const std::scoped_lock lock(one_caller);
   stream->asked = !stream->asked && !stream->pending.empty();
   return stream->asked ? cudaErrorNotReady : cudaStreamSynchronize(stream);
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new StandInEvent;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const std::scoped_lock lock(one_caller);
+  if (event->gpu != stream->gpu) {
+    return cudaErrorInvalidResourceHandle;
+  }
+  event->stream = stream;
+  event->reached = std::make_shared<bool>(false);
+  return standin::enqueue(stream, [reached = event->reached] { *reached = true; });
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  const std::scoped_lock lock(one_caller);
+  return *event->reached || sticky_error != cudaSuccess ? sticky_error
+                                                        : drain(*event->stream, *event->reached);
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
@@ -232,10 +271,13 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  if (standin::has_fault("crash")) {
+    return standin::enqueue(stream, [] { sticky_error = cudaErrorIllegalAddress; });
+  }
   for (const auto& work : executable->work) {
     standin::enqueue(stream, work);
   }
-  return cudaSuccess;
+  return sticky_error;
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {

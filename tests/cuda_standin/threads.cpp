@@ -6,15 +6,16 @@
 #include <sanitizer/asan_interface.h>
 #include <sanitizer/common_interface_defs.h>
 
-#include <array>
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 #include <vector>
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;  // NOLINT(readability-identifier-naming)
 
 namespace nep::cuda {
-alignas(16) double dynamic_shared[48 * 1024 / 8];
+alignas(16) double dynamic_shared[standin::max_shared_bytes / sizeof(double)];
 }
 
 namespace {
@@ -30,9 +31,10 @@ enum class State { ready, at_warp_barrier, at_block_barrier, finished };
 class Thread {
  public:
   State state = State::finished;
-  // Two slots in turn, so that a shuffle needs only one barrier.
-  std::array<std::uint64_t, 2> offered{};
-  unsigned shuffles = 0;
+  // What it brings to a warp's barrier, and what it takes away.
+  unsigned mask = 0, source = 0;
+  std::uint64_t offered = 0, received = 0;
+  unsigned votes = 0;  // a bit for each lane that offered other than 0
 
   Thread() : stack_(context::protected_fixedsize_stack(stack_bytes).allocate()) {
     fiber_ =
@@ -44,7 +46,6 @@ class Thread {
   void start(const std::function<void()>& body) {
     body_ = &body;
     state = State::ready;
-    shuffles = 0;
   }
 
   void resume() {
@@ -91,23 +92,52 @@ std::vector<Thread*>& threads() {
   std::abort();
 }
 
-// Runs one warp until all of it is at a block's barrier or finished, and returns which.
-State run_warp(unsigned first, bool descending) {
-  while (true) {
-    for (unsigned i = 0; i < warp_size; ++i) {
-      threadIdx.x = first + (descending ? warp_size - 1 - i : i);
-      threads()[threadIdx.x]->resume();
-    }
-    const State state = threads()[first]->state;
-    for (unsigned i = 1; i < warp_size; ++i) {
-      if (threads()[first + i]->state != state) {
-        report_divergence("the same barrier as their warp");
+// Lets the lanes of `mask` go on, if all of them wait with that mask.
+void release(std::span<Thread* const> warp, unsigned mask) {
+  unsigned votes = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
+    if ((mask >> lane & 1U) != 0) {
+      if (warp[lane]->state != State::at_warp_barrier || warp[lane]->mask != mask) {
+        return;
       }
-    }
-    if (state != State::at_warp_barrier) {
-      return state;
+      votes |= unsigned(warp[lane]->offered != 0) << lane;
     }
   }
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
+    if (Thread& thread = *warp[lane]; (mask >> lane & 1U) != 0) {
+      thread.received = warp[thread.source]->offered;
+      thread.votes = votes;
+      thread.state = State::ready;
+    }
+  }
+}
+
+// Runs one warp until all of it is at a block's barrier or finished, and returns which.
+State run_warp(unsigned first, bool descending) {
+  const std::span<Thread* const> warp(threads().data() + first, warp_size);
+  for (Thread* thread : warp) {
+    thread->state = State::ready;
+  }
+  const auto is_ready = [](const Thread* thread) { return thread->state == State::ready; };
+  while (std::ranges::any_of(warp, is_ready)) {
+    for (unsigned i = 0; i < warp_size; ++i) {
+      threadIdx.x = first + (descending ? warp_size - 1 - i : i);
+      if (is_ready(threads()[threadIdx.x])) {
+        threads()[threadIdx.x]->resume();
+      }
+    }
+    for (const Thread* thread : warp) {
+      if (thread->state == State::at_warp_barrier) {
+        release(warp, thread->mask);
+      }
+    }
+  }
+  for (const Thread* thread : warp) {
+    if (thread->state == State::at_warp_barrier || thread->state != warp[0]->state) {
+      report_divergence("the same barrier as their warp, with the same mask");
+    }
+  }
+  return warp[0]->state;
 }
 
 void run_block(const std::function<void()>& body, bool descending) {
@@ -150,29 +180,28 @@ void standin::run_grid(const cudaLaunchConfig_t& config, const std::function<voi
   }
 }
 
-std::uint64_t standin::shuffle_xor(std::uint64_t bits, int lane_mask) {
+std::uint64_t standin::shuffle(unsigned mask, std::uint64_t bits, unsigned source) {
+  if ((mask >> threadIdx.x % warp_size & mask >> source & 1U) == 0) {
+    std::fprintf(stderr, "CUDA stand-in: the mask %08x lacks thread %u or its source, lane %u\n",
+                 mask, threadIdx.x, source);
+    std::abort();
+  }
   Thread& own = *threads()[threadIdx.x];
-  const Thread& other = *threads()[threadIdx.x ^ unsigned(lane_mask)];
-  const unsigned slot = own.shuffles++ % 2;
-  own.offered[slot] = bits;
+  own.mask = mask;
+  own.source = source;
+  own.offered = bits;
   own.wait(State::at_warp_barrier);
-  return other.offered[slot];
+  return own.received;
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-unsigned __ballot_sync(unsigned /*all_lanes*/, int predicate) {
-  const unsigned first = threadIdx.x / warp_size * warp_size;
-  const unsigned slot = threads()[threadIdx.x]->shuffles % 2;
-  standin::shuffle_xor(predicate != 0 ? 1 : 0, 0);
-  unsigned votes = 0;
-  for (unsigned i = 0; i < warp_size; ++i) {
-    votes |= unsigned(threads()[first + i]->offered[slot]) << i;
-  }
-  return votes;
+unsigned __ballot_sync(unsigned mask, int predicate) {
+  standin::shuffle(mask, predicate != 0 ? 1 : 0, threadIdx.x % warp_size);
+  return threads()[threadIdx.x]->votes;
 }
 
 void __syncthreads() { threads()[threadIdx.x]->wait(State::at_block_barrier); }
-void __syncwarp() { threads()[threadIdx.x]->wait(State::at_warp_barrier); }
+void __syncwarp(unsigned mask) { standin::shuffle(mask, 0, threadIdx.x % warp_size); }
 
 // MPI's plugins leak, and fibers keep their frames on their own stacks.
 extern "C" const char* __asan_default_options() {

@@ -11,7 +11,7 @@
 int main(int argc, char** argv) {
   constexpr int skipped_status = 77;
   if (nep::test::testing_cuda()) {
-    if (const nep::cuda::Gpus gpus = nep::cuda::visible_gpus(); gpus.count == 0) {
+    if (const nep::cuda::Gpus gpus = nep::cuda::visible_gpus(); gpus.ids.empty()) {
       fmt::print("skipped: {}\n", gpus.why_none);
       return skipped_status;
     }

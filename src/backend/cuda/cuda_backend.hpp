@@ -1,15 +1,20 @@
 // What the rest of the program sees of CUDA. A build without CUDA links no_cuda.cpp in its place.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "src/backend/evaluator.hpp"
 
 namespace nep::cuda {
 
+// The same in every process, whichever GPUs it can see.
+using GpuId = std::array<char, 16>;
+
 struct Gpus {
-  int count = 0;
+  std::vector<GpuId> ids;  // by this process's index
   std::string why_none;
 };
 
@@ -17,11 +22,10 @@ Gpus visible_gpus();
 
 struct GpuInfo {
   std::string name;
-  std::string uuid;
   double free_bytes = 0;
 };
 
-// Makes this the process's GPU.
+// Makes this the process's GPU, and checks that it can run a kernel.
 GpuInfo use_gpu(int index);
 
 std::string library_versions();

@@ -1,5 +1,8 @@
 #include <spdlog/fmt/fmt.h>
 
+#include <bit>
+
+#include "kernels/cuda/probe.hpp"
 #include "src/backend/cuda/cuda_backend.hpp"
 #include "src/backend/cuda/cuda_memory.hpp"
 
@@ -14,13 +17,19 @@ std::string version_text(int code) {
 
 Gpus visible_gpus() {
   int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
+  cudaError_t status = cudaGetDeviceCount(&count);
+  Gpus gpus;
+  for (int index = 0; status == cudaSuccess && index < count; ++index) {
+    cudaDeviceProp properties{};
+    status = cudaGetDeviceProperties(&properties, index);
+    gpus.ids.push_back(std::bit_cast<GpuId>(properties.uuid));
+  }
   if (status == cudaSuccess && count > 0) {
-    return {count, ""};
+    return gpus;
   }
   int driver = 0;
   cudaDriverGetVersion(&driver);
-  return {0, driver == 0 ? "there is no NVIDIA driver" : cudaGetErrorString(status)};
+  return {{}, driver == 0 ? "there is no NVIDIA driver" : cudaGetErrorString(status)};
 }
 
 GpuInfo use_gpu(int index) {
@@ -34,8 +43,15 @@ GpuInfo use_gpu(int index) {
   } catch (const std::runtime_error& error) {
     fail("GPU {} does not work. {}", index, error.what());
   }
-  return {properties.name, std::string(properties.uuid.bytes, sizeof properties.uuid.bytes),
-          double(free_bytes)};
+  if (const cudaError_t status = run_probe(); status != cudaSuccess) {
+    fail(
+        "GPU {0} ({1}, compute capability {2}.{3}) cannot run this build's kernels: {4}. The build "
+        "has {5}. Build with -DCMAKE_CUDA_ARCHITECTURES={2}{3} and a CUDA that knows this GPU and "
+        "is no newer than its driver; --device cpu runs without it",
+        index, properties.name, properties.major, properties.minor, cudaGetErrorString(status),
+        library_versions());
+  }
+  return {properties.name, double(free_bytes)};
 }
 
 std::string library_versions() {

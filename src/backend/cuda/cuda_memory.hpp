@@ -35,6 +35,18 @@ inline cudaStream_t new_stream() {
   return stream;
 }
 
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+inline Event new_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+  return Event(event);
+}
+
+// Queues a copy through pinned memory, so `from` is free when it returns. It waits for the GPU only
+// if many earlier copies are still queued.
+void copy_to_device(void* to, std::span<const std::byte> from, cudaStream_t stream);
+
 template <class Item>
 class DeviceArray {
  public:
@@ -57,13 +69,8 @@ class DeviceArray {
     return data();
   }
 
-  // `items` is pageable memory, which CUDA has finished reading when the call returns.
   void upload_at(std::size_t first, std::span<const Item> items, cudaStream_t stream) {
-    if (!items.empty()) {
-      check(cudaMemcpyAsync(data() + first, items.data(), items.size_bytes(),
-                            cudaMemcpyHostToDevice, stream),
-            "copying to the device");
-    }
+    copy_to_device(data() + first, std::as_bytes(items), stream);
   }
 
   Item* upload(std::span<const Item> items, cudaStream_t stream) {

@@ -67,14 +67,7 @@ void CudaOptimizer::enqueue_step() {
 }
 
 void CudaOptimizer::capture_step() {
-  check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal), "starting a capture");
-  enqueue_step();
-  cudaGraph_t captured = nullptr;
-  check(cudaStreamEndCapture(stream_, &captured), "ending a capture");
-  const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
-  cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiateWithFlags(&executable, captured, 0), "instantiating the step's graph");
-  graph_.reset(executable);
+  graph_ = evaluator_.queue().capture([&] { enqueue_step(); });
   graph_rebuilds_frames_ = evaluator_.rebuilds_frames();
 }
 

@@ -28,7 +28,7 @@ class CudaOptimizer final : public Optimizer {
   DeviceArray<float> values_, state_, scratch_;
   DeviceArray<std::uint8_t> touched_;
   DeviceArray<UpdateHandover> handover_;
-  Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
+  Graph graph_;
   bool graph_rebuilds_frames_ = false;
   // For scripts/gpu-check: runs the kernels one by one, without the graph, and books their times.
   const bool timing_kernels_ = std::getenv("NEP_CUDA_TIME_KERNELS") != nullptr;

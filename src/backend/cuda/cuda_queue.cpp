@@ -31,4 +31,24 @@ void KernelQueue::queued(cudaError_t status, const char* kernel) {
   }
 }
 
+Graph KernelQueue::capture(const std::function<void()>& enqueue) const {
+  check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal), "starting a capture");
+  std::exception_ptr fault;
+  try {
+    enqueue();
+  } catch (...) {  // the capture must end first: while it is open, CUDA refuses most calls
+    fault = std::current_exception();
+  }
+  cudaGraph_t captured = nullptr;
+  const cudaError_t status = cudaStreamEndCapture(stream(), &captured);
+  const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
+  if (fault) {
+    std::rethrow_exception(fault);
+  }
+  check(status, "ending a capture");
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiateWithFlags(&executable, captured, 0), "instantiating a graph");
+  return Graph(executable);
+}
+
 }  // namespace nep::cuda

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "src/backend/cuda/cuda_memory.hpp"
 #include "src/base/stopwatch.hpp"
 
@@ -10,6 +12,8 @@ int launch_setting(const char* name, int usual, int most);
 
 // Of the present GPU.
 int multiprocessors();
+
+using Graph = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
 // The stream that an evaluator, its gradient and its optimizer share.
 class KernelQueue {
@@ -23,6 +27,9 @@ class KernelQueue {
     times_ = times;
     since_kernel_ = {};
   }
+
+  // Turns what `enqueue` queues into a graph, without running it.
+  Graph capture(const std::function<void()>& enqueue) const;
 
  private:
   Owned<cudaStream_t, cudaStreamDestroy> stream_{new_stream()};

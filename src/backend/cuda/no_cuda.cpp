@@ -7,7 +7,7 @@ constexpr const char* absent = "this build has no CUDA back end";
 
 }  // namespace
 
-Gpus visible_gpus() { return {0, absent}; }
+Gpus visible_gpus() { return {{}, absent}; }
 
 GpuInfo use_gpu(int /*index*/) { throw Error(absent); }
 
