@@ -19,6 +19,8 @@ Parsed parse_arguments(int argc, char** argv, PredictOptions& options) {
       {{"atom", DescriptorRows::atom}, {"frame", DescriptorRows::frame}},
       "Also write descriptor.out, with a row for each atom or each frame's mean");
   app.add_flag("--xyz", options.rows.xyz, "Also write the frames with their predicted labels");
+  app.add_flag("--no-labels", options.xyz.geometry_only,
+               "Do not read the labels, so that faulty ones do no harm");
   add_device_options(app, options.device);
   add_xyz_options(app, options.xyz);
   return parse(app, argc, argv);

@@ -2,7 +2,7 @@
 # linker prefers its copy of any library function.
 set(NEP_CPU_KERNEL_OBJECTS "")
 function(add_cpu_kernels isa)
-  add_library(nep_kernels_${isa} OBJECT cpu/near_points.cpp cpu/step.cpp)
+  add_library(nep_kernels_${isa} OBJECT cpu/near_points.cpp cpu/neurons.cpp cpu/step.cpp)
   target_link_libraries(nep_kernels_${isa} PRIVATE nep_options)
   set_target_properties(nep_kernels_${isa} PROPERTIES UNITY_BUILD OFF)
   target_compile_definitions(nep_kernels_${isa} PRIVATE NEP_ISA=${isa})

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/cpu/near_points.hpp"
+#include "kernels/cpu/neurons.hpp"
 
 namespace nep::cpu {
 
@@ -12,6 +13,7 @@ struct InstructionSet {
   const char* name;
   const Kernels* step;
   FindNear* find_near;
+  RunNeurons* run_neurons;
 };
 
 // Those that this processor can run, fastest first.

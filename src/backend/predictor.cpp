@@ -6,7 +6,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "src/base/host_memory.hpp"
 #include "src/base/parallel.hpp"
+#include "src/base/text.hpp"
 
 namespace nep {
 namespace {
@@ -47,7 +49,8 @@ Predictor::Predictor(Processor processor, const Model& model, std::vector<std::s
       evaluator_(make_evaluator(processor, model.architecture, Purpose::predict)),
       part_atoms_(is_on_gpu_                   ? 100'000
                   : omp_get_max_threads() == 1 ? 100
-                                               : 2000 * omp_get_max_threads()) {
+                                               : 2000 * omp_get_max_threads()),
+      memory_(available_host_memory()) {
   evaluator_->set_network(model.network);
   if (is_on_gpu_) {
     checker_ = make_evaluator(Processor::cpu, model.architecture, Purpose::predict);
@@ -56,9 +59,40 @@ Predictor::Predictor(Processor processor, const Model& model, std::vector<std::s
 }
 
 std::vector<Prediction> Predictor::predict(std::span<const Frame> frames, bool descriptors) {
+  try {
+    return predict_in_memory(frames, descriptors);
+  } catch (const std::bad_alloc&) {
+    refuse_size(*std::ranges::max_element(frames, {}, &Frame::atoms));
+  }
+}
+
+void Predictor::refuse_size(const Frame& frame) const {
+  frame.header_place(preparer_.file_of(frame))
+      .fail("the frame, of {} atoms, needs more than the {} of memory that this process has",
+            frame.atoms(), format_bytes(memory_));
+}
+
+// Refuses, before the memory is taken, a frame that certainly cannot fit.
+PreparedFrame Predictor::prepare(const Frame& frame) const {
+  constexpr double least_pair_bytes = 2 * sizeof(Pair);  // the back end has its own copy
+  // A prediction keeps at least half of what a training step does.
+  const double atom_bytes = is_on_gpu_ ? 0 : evaluator_->memory_needs().per_step_atom / 2;
+  const double left = memory_ - atom_bytes * frame.atoms();
+  if (left < 0) {
+    refuse_size(frame);
+  }
+  PairLimits limits;
+  if (left / least_pair_bytes < double(limits.pairs)) {
+    limits.pairs = std::size_t(left / least_pair_bytes);
+    limits.why_pairs = " that fit in this process's memory; with any memory the limit is 2^29";
+  }
+  return preparer_(frame, evaluator_->geometry(), limits);
+}
+
+std::vector<Prediction> Predictor::predict_in_memory(std::span<const Frame> frames,
+                                                     bool descriptors) {
   std::vector<PreparedFrame> prepared(frames.size());
-  parallel_for(frames.size(),
-               [&](std::size_t i) { prepared[i] = preparer_(frames[i], evaluator_->geometry()); });
+  parallel_for(frames.size(), [&](std::size_t i) { prepared[i] = prepare(frames[i]); });
   std::vector<Prediction> predictions = run(*evaluator_, prepared, descriptors);
   if (checker_ && !frames.empty()) {
     const PreparedFrame first = preparer_(frames[0], checker_->geometry());

@@ -39,12 +39,17 @@ class Predictor {
   std::vector<Prediction> predict(std::span<const Frame> frames, bool descriptors);
 
  private:
+  std::vector<Prediction> predict_in_memory(std::span<const Frame> frames, bool descriptors);
+  PreparedFrame prepare(const Frame& frame) const;
+  [[noreturn]] void refuse_size(const Frame& frame) const;
+
   bool is_on_gpu_;
   FramePreparer preparer_;
   ShortestDistances shortest_;
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<Evaluator> checker_;
   std::int64_t part_atoms_;
+  double memory_;  // bytes
 };
 
 }  // namespace nep

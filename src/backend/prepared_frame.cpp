@@ -8,20 +8,21 @@
 
 namespace nep {
 
-Prediction PreparedFrame::complete(const Prediction& of_network) const {
+Prediction PreparedFrame::complete(const Prediction& network_part) const {
+  NEP_ASSERT(std::ssize(network_part.forces) == atoms());
   Prediction result = fixed;
-  result.energy += of_network.energy;
+  result.energy += network_part.energy;
   for (int i = 0; i < virial_size; ++i) {
-    result.virial[i] += of_network.virial[i];
+    result.virial[i] += network_part.virial[i];
   }
   result.forces.resize(atoms());
-  result.descriptors.resize(of_network.descriptors.size());
-  const std::size_t width = of_network.descriptors.size() / atoms();
+  result.descriptors.resize(network_part.descriptors.size());
+  const std::size_t width = network_part.descriptors.size() / atoms();
   for (int atom = 0; atom < atoms(); ++atom) {
     for (int axis = 0; axis < 3; ++axis) {
-      result.forces[input_index[atom]][axis] += of_network.forces[atom][axis];
+      result.forces[input_index[atom]][axis] += network_part.forces[atom][axis];
     }
-    std::copy_n(of_network.descriptors.data() + atom * width, width,
+    std::copy_n(network_part.descriptors.data() + atom * width, width,
                 result.descriptors.data() + input_index[atom] * width);
   }
   return result;
@@ -51,15 +52,17 @@ FramePreparer::FramePreparer(const Architecture& architecture, std::vector<doubl
   for (int pair = 0; architecture.zbl && pair < types_ * types_; ++pair) {
     zbl_.push_back(architecture.zbl_pair(pair / types_, pair % types_));
   }
+  NEP_ASSERT(std::ssize(offsets_) == types_);
   weighting_.by_type.resize(types_, 1);
 }
 
-PreparedFrame FramePreparer::operator()(const Frame& frame, Geometry geometry) const {
+PreparedFrame FramePreparer::operator()(const Frame& frame, Geometry geometry,
+                                        const PairLimits& limits) const {
   PreparedFrame prepared;
   prepared.place = frame.header_place(file_of(frame));
   sort_atoms(frame, prepared);
   if (geometry != Geometry::none) {
-    add_geometry(frame, geometry, prepared);
+    add_geometry(frame, geometry, limits, prepared);
   }
   add_fixed_terms(prepared);
   set_labels(frame, prepared);
@@ -84,7 +87,7 @@ void FramePreparer::sort_atoms(const Frame& frame, PreparedFrame& prepared) cons
   }
 }
 
-void FramePreparer::add_geometry(const Frame& frame, Geometry geometry,
+void FramePreparer::add_geometry(const Frame& frame, Geometry geometry, const PairLimits& limits,
                                  PreparedFrame& prepared) const {
   std::vector<SearchedAtom> atoms(frame.atoms());
   float reach = 0;
@@ -94,7 +97,7 @@ void FramePreparer::add_geometry(const Frame& frame, Geometry geometry,
     atoms[prepared.input_index[atom]] = {atom, own.angular / 2, outer / 2};
     reach = std::max(reach, own.radial);
   }
-  PairList found = find_pairs(frame, atoms, file_of(frame));
+  PairList found = find_pairs(frame, atoms, file_of(frame), limits);
   check_periodicity(frame, reach, file_of(frame));
   prepared.pairs = std::move(found.all);
   prepared.angular_pairs = found.inner;
@@ -149,12 +152,12 @@ void FramePreparer::set_labels(const Frame& frame, PreparedFrame& prepared) cons
     const int i = prepared.input_index[atom];
     const Vector& f = frame.forces[i];
     const Vector zbl = fixed.forces.empty() ? Vector{} : fixed.forces[i];
-    const double of_type = weighting_.by_type[prepared.type_of(atom)];
+    const double type_weight = weighting_.by_type[prepared.type_of(atom)];
     const double delta = weighting_.delta;
-    const double of_size = delta > 0 ? delta / (delta + std::hypot(f[0], f[1], f[2])) : 1;
+    const double size_weight = delta > 0 ? delta / (delta + std::hypot(f[0], f[1], f[2])) : 1;
     prepared.force_labels[atom] = {
         {float(f[0] - zbl[0]), float(f[1] - zbl[1]), float(f[2] - zbl[2])},
-        float(weight * of_type * of_type * of_size)};
+        float(weight * type_weight * type_weight * size_weight)};
   }
 }
 

@@ -48,7 +48,7 @@ struct PreparedFrame {
   }
 
   // The full prediction in input order, from the network's part in sorted order.
-  Prediction complete(const Prediction& of_network) const;
+  Prediction complete(const Prediction& network_part) const;
 };
 
 struct PairCutoffs {
@@ -63,18 +63,25 @@ struct ForceWeighting {
   double delta = 0;             // if positive, squared errors are scaled by delta / (delta + |F|)
 };
 
+// For training frames, with Geometry::pairs: a model that was trained past them is of no use in MD.
+inline constexpr PairLimits md_pair_limits{
+    .neighbours = md_limit::radial_neighbours,
+    .why_neighbours = " within the radial cutoff, which is all that GPUMD runs. Lower the cutoff"};
+
 class FramePreparer {
  public:
   // `files` names each Frame::source.
   FramePreparer(const Architecture& architecture, std::vector<double> offsets,
                 std::vector<std::string> files, ForceWeighting weighting = {});
 
-  PreparedFrame operator()(const Frame& frame, Geometry geometry) const;
+  PreparedFrame operator()(const Frame& frame, Geometry geometry,
+                           const PairLimits& limits = {}) const;
   const std::string& file_of(const Frame& frame) const { return files_.at(int(frame.source)); }
 
  private:
   void sort_atoms(const Frame& frame, PreparedFrame& prepared) const;
-  void add_geometry(const Frame& frame, Geometry geometry, PreparedFrame& prepared) const;
+  void add_geometry(const Frame& frame, Geometry geometry, const PairLimits& limits,
+                    PreparedFrame& prepared) const;
   void add_fixed_terms(PreparedFrame& prepared) const;
   void set_labels(const Frame& frame, PreparedFrame& prepared) const;
 

@@ -13,13 +13,17 @@ class ShortestDistances {
   explicit ShortestDistances(int types = 0)
       : types_(types), squared_(std::size_t(types) * types, INFINITY) {}
 
+  void add(int t, int u, const Vec3<float>& d) {
+    NEP_ASSERT(t < types_ && u < types_);
+    double& shortest = squared_[t * types_ + u];
+    shortest = std::min<double>(shortest, dot(d, d));
+  }
+
   // Takes the first `pairs` of the frame's pairs.
   void add(const PreparedFrame& frame, std::size_t pairs) {
+    NEP_ASSERT(pairs <= frame.pairs.size());
     for (const Pair& pair : std::span(frame.pairs).first(pairs)) {
-      double& shortest = squared_[frame.type_of(pair.i) * types_ + frame.type_of(pair.j)];
-      if (const double squared = dot(pair.d, pair.d); squared < shortest) {
-        shortest = squared;
-      }
+      add(frame.type_of(pair.i), frame.type_of(pair.j), pair.d);
     }
   }
 

@@ -22,5 +22,6 @@ ElementSet element_set(const std::vector<int>& atomic_numbers);
 
 // 4/3 of Pyykkö's covalent radius, in angstrom.
 double zbl_radius(int atomic_number);
+inline double covalent_radius(int atomic_number) { return 0.75 * zbl_radius(atomic_number); }
 
 }  // namespace nep

@@ -66,6 +66,7 @@ std::optional<std::string_view> LineReader::next() {
   std::string_view line = unread().substr(0, length);
   begin_ = std::min(end_, begin_ + line.size() + 1);
   ++line_;
+  lacked_line_end_ = length == std::string_view::npos;
   if (line.size() > max_line_bytes) {
     place().fail("the line is longer than the limit of {} bytes", max_line_bytes);
   }

@@ -29,6 +29,7 @@ class LineReader {
   std::int64_t offset() const { return buffer_offset_ + std::int64_t(begin_); }
   // Of the line that next() returned last.
   Place place() const { return {path_, line_}; }
+  bool lacked_line_end() const { return lacked_line_end_; }
 
   // Goes through a gzip file to the end.
   static std::int64_t size_of(const std::string& path);
@@ -46,6 +47,7 @@ class LineReader {
   std::size_t begin_ = 0, end_ = 0;  // the unread part of the buffer
   std::int64_t buffer_offset_;
   std::int64_t line_;
+  bool lacked_line_end_ = false;
 };
 
 }  // namespace nep

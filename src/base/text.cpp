@@ -1,6 +1,7 @@
 #include "src/base/text.hpp"
 
 #include <fast_float/fast_float.h>
+#include <nlohmann/json.hpp>
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
@@ -113,6 +114,14 @@ std::string quote(std::string_view text) {
   return result + (text.size() > longest ? "...'" : "'");
 }
 
+std::string valid_utf8(std::string text) {
+  if (std::ranges::all_of(text, [](unsigned char c) { return c <= '~'; })) {
+    return text;
+  }
+  using nlohmann::json;
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace));
+}
+
 std::string_view nearest_word(std::string_view word,
                               const std::vector<std::string_view>& candidates) {
   word = word.substr(0, 100);
@@ -128,6 +137,10 @@ std::string counted(std::int64_t count, std::string_view noun) {
 std::string three_digits(double value) {
   return std::abs(value) >= 99.95 && std::abs(value) < 1e7 ? fmt::format("{:.0f}", value)
                                                            : fmt::format("{:#.3g}", value);
+}
+
+std::string two_digits(double value) {
+  return fmt::format("{:g}", parse_real(fmt::format("{:.2g}", value)).value_or(value));
 }
 
 std::string format_duration(double seconds) {

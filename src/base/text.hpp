@@ -27,6 +27,9 @@ std::optional<std::int64_t> parse_integer(std::string_view word);
 // A user's text for a message: in quotes, shortened, and with control characters escaped.
 std::string quote(std::string_view text);
 
+// With the replacement character for any bytes that are not UTF-8.
+std::string valid_utf8(std::string text);
+
 // The candidate that needs the fewest edits to become `word`.
 std::string_view nearest_word(std::string_view word,
                               const std::vector<std::string_view>& candidates);
@@ -35,6 +38,7 @@ std::string_view nearest_word(std::string_view word,
 std::string counted(std::int64_t count, std::string_view noun);
 // Rounded for people: to three digits, but with all those before the point.
 std::string three_digits(double value);
+std::string two_digits(double value);  // of an estimate: 1602 is 1600
 std::string format_duration(double seconds);
 std::string format_bytes(double bytes);
 

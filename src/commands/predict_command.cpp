@@ -10,6 +10,7 @@
 #include "src/config/recipe.hpp"
 #include "src/output/output_folder.hpp"
 #include "src/output/predict_file.hpp"
+#include "src/parallel/folder_lock.hpp"
 
 namespace nep {
 namespace fs = std::filesystem;
@@ -38,8 +39,25 @@ fs::path claim_outputs(const PredictionJob& job, const PredictOptions& options) 
            output.string());
     }
   }
-  fs::create_directories(job.folder);
   return outputs.back();
+}
+
+// The files of an earlier prediction of the same name that this one would not replace.
+std::vector<fs::path> stale_outputs(const PredictionJob& job, const PredictOptions& options) {
+  std::vector<fs::path> stale;
+  if (fs::exists(job.outputs().front())) {
+    std::ranges::copy_if(job.unwanted_outputs(), std::back_inserter(stale),
+                         [](const fs::path& file) { return fs::exists(file); });
+  }
+  refuse_to_overwrite(stale, {options.xyz_file, options.nep_txt});
+  return stale;
+}
+
+void move_aside(const fs::path& file) {
+  const fs::path folder = file.parent_path() / "earlier";
+  fs::create_directories(folder);
+  fs::rename(file, folder / file.filename());
+  log::info("Moved {}, of an earlier prediction, into {}", file.string(), folder.string());
 }
 
 }  // namespace
@@ -55,13 +73,18 @@ void run_prediction(const World& world, const PredictOptions& options) {
                           set_name(options.xyz_file),
                           fs::path(options.xyz_file).filename(),
                           options.rows};
+  const FolderLock lock(world, job.folder);
   fs::path report_file;
-  world.on_root([&] { report_file = claim_outputs(job, options); });
-  world.use_folder(job.folder);
+  std::vector<fs::path> stale;
+  world.on_root([&] {
+    report_file = claim_outputs(job, options);
+    stale = stale_outputs(job, options);
+  });
 
   PhaseTimes times;
   PredictedFile predicted = predict_file(world, device, model, job, times);
   world.on_root([&] {
+    std::ranges::for_each(stale, move_aside);
     Report report;
     report.title = fmt::format("{} on {}", options.nep_txt, options.xyz_file);
     report.status = "Made by nep_predict.";

@@ -7,6 +7,7 @@
 #include "src/base/stopwatch.hpp"
 #include "src/base/text.hpp"
 #include "src/model/nep_txt.hpp"
+#include "src/parallel/folder_lock.hpp"
 #include "src/select/active_set_file.hpp"
 #include "src/select/asi_file.hpp"
 #include "src/select/maxvol.hpp"
@@ -35,18 +36,43 @@ std::vector<Grader> graders_for(const Model& model, Products& products) {
   return graders;
 }
 
+XyzOptions without_labels(XyzOptions options) {
+  options.geometry_only = true;
+  return options;
+}
+
+// Infinite if no pair is within the cutoff.
+float shortest_distance(const Frame& frame, double cutoff, std::string_view file) {
+  float squared = INFINITY;
+  for (const Pair& pair : find_pairs(frame, cutoff, file)) {
+    squared = std::min(squared, dot(pair.d, pair.d));
+  }
+  return std::sqrt(squared);
+}
+
+void log_passed_over(const GradedPool& pool) {
+  if (pool.trained_on > 0) {
+    log::info("Passed over {} that the training set has", counted(pool.trained_on, "frame"));
+  }
+  if (pool.collapsed > 0) {
+    log::info("Passed over {}, with atoms far closer than in training; --keep-collapsed keeps them",
+              counted(pool.collapsed, "collapsed frame"));
+  }
+}
+
 class SelectCommand {
  public:
   SelectCommand(const World& world, const SelectOptions& options)
       : world_(world),
         options_(options),
         model_(read_model(world, options.nep_txt)),
-        xyz_(options_for(model_, options.nep_txt, options.xyz)),
+        xyz_(options_for(model_, options.nep_txt, without_labels(options.xyz))),
         device_(world, options.device),
-        window_{options.min_grade.value_or(usual_grade_limit), options.max_grade} {
+        min_grade_(options.min_grade.value_or(usual_grade_limit)),
+        sample_atoms_(options.sample_atoms.value_or(default_sample_atoms)) {
     world.agree([&] {
-      if (!(window_.low < window_.high)) {
-        fail("--max-grade {} is not above the least grade, {}", window_.high, window_.low);
+      if (!(min_grade_ < options.max_grade)) {
+        fail("--max-grade {} is not above the least grade, {}", options.max_grade, min_grade_);
       }
       if (device_.is_gpu()) {
         gpu_products_ = make_cuda_products();
@@ -61,14 +87,14 @@ class SelectCommand {
     world_.on_root([&] {
       refuse_to_overwrite({set_file_, asi_file_, grades_file_, picks_file_, selected_file_},
                           {options_.nep_txt, options_.train_xyz, options_.pool_xyz});
-      fs::create_directories(options_.folder);
     });
-    world_.use_folder(options_.folder);
+    const FolderLock lock(world_, options_.folder);
+    const TrainingGeometries training(world_, model_.architecture, {options_.train_xyz, xyz_});
 
-    std::optional<ActiveSet> set = kept_set();
+    std::optional<ActiveSet> set = kept_set(training.hash());
     const bool is_new = !set;
     if (is_new) {
-      set = build_and_keep();
+      set = build_and_keep(training.hash());
     }
     constexpr int most_types_unasked = 10;  // an element takes about 10 MB
     const bool lacks_asi =
@@ -78,17 +104,22 @@ class SelectCommand {
       write_asi_file(world_, asi_file_, model_, graders_, *set);
     }
 
+    const CandidateRule rule{.low = min_grade_,
+                             .high = options_.max_grade,
+                             .training = training,
+                             .keep_collapsed = options_.keep_collapsed};
     const Stopwatch grading;
     const GradedPool pool = grade_pool(world_, device_, model_, graders_, *set,
-                                       {options_.pool_xyz, xyz_}, window_, grades_file_);
+                                       {options_.pool_xyz, xyz_}, rule, grades_file_);
     log::info("Graded {} in {:.3f} s: the largest grade is {:.4g}, and {} are candidates",
-              counted(pool.frames, "frame"), grading.seconds(), pool.largest_grade, pool.in_window);
+              counted(pool.frames, "frame"), grading.seconds(), pool.largest_grade, pool.eligible);
+    log_passed_over(pool);
     world_.on_root([&] { pick(*set, pool); });
   }
 
  private:
-  // The set of an earlier call, if it belongs to this model and these frames.
-  std::optional<ActiveSet> kept_set() const {
+  // The set of an earlier call, if it belongs to this model, these frames and this --sample.
+  std::optional<ActiveSet> kept_set(std::int64_t frames_hash) const {
     std::string bytes;
     world_.on_root([&] { bytes = fs::exists(set_file_) ? read_bytes(set_file_) : ""; });
     world_.broadcast(bytes);
@@ -102,20 +133,23 @@ class SelectCommand {
       log::warn("{}; building it again", damage.what());
       return std::nullopt;
     }
-    const bool same_model = set.model_hash == hash_of(model_);
-    if (!same_model || set.frames_hash != hash_of_frames(world_, {options_.train_xyz, xyz_})) {
-      log::info("{} belongs to {}; building it again", set_file_.string(),
-                same_model ? "other training frames" : "another model");
+    const char* const other = set.model_hash != hash_of(model_)   ? "another model"
+                              : set.frames_hash != frames_hash    ? "other training frames"
+                              : set.sample_atoms != sample_atoms_ ? "another --sample"
+                                                                  : nullptr;
+    if (other != nullptr) {
+      log::info("{} belongs to {}; building it again", set_file_.string(), other);
       return std::nullopt;
     }
     log::info("Using the active set in {}", set_file_.string());
     return set;
   }
 
-  ActiveSet build_and_keep() const {
+  ActiveSet build_and_keep(std::int64_t frames_hash) const {
     const Stopwatch building;
     ActiveSet set = build_active_set(world_, device_, model_, graders_, {options_.train_xyz, xyz_},
-                                     options_.sample_atoms);
+                                     sample_atoms_);
+    set.frames_hash = frames_hash;
     world_.on_root([&] {
       if (fs::exists(set_file_)) {
         fs::remove(asi_file_);  // it was made from the set that this one replaces
@@ -126,8 +160,8 @@ class SelectCommand {
     std::vector<int> untrained;
     for (int t = 0; t < model_.architecture.types(); ++t) {
       const int element = model_.architecture.elements[t];
-      if (set.of_type[t].rank() > 0) {
-        ranks += fmt::format("{} {} {}", ranks.empty() ? ":" : ",", set.of_type[t].rank(),
+      if (set.by_type[t].rank() > 0) {
+        ranks += fmt::format("{} {} {}", ranks.empty() ? ":" : ",", set.by_type[t].rank(),
                              element_symbol(element));
       } else {
         untrained.push_back(element);
@@ -144,14 +178,17 @@ class SelectCommand {
   // One frame's products are too small for a GPU.
   void pick(const ActiveSet& set, const GradedPool& pool) const {
     const std::vector<Pick> picks =
-        pick_frames(model_, graders_for(model_, *cpu_products_), set, pool.candidates, window_.low,
+        pick_frames(model_, graders_for(model_, *cpu_products_), set, pool.candidates, min_grade_,
                     options_.count.value_or(pool.candidates.size()));
-    std::string table = "frame\tline\tatoms\tgrade\tgrade_when_picked\n";
+    std::string table = "frame\tline\tatoms\tgrade\tgrade_when_picked\tshortest_distance\n";
+    const double cutoff =
+        std::ranges::max(model_.architecture.cutoffs, {}, &Cutoff::angular).angular;
     OutputFile selected(selected_file_);
     for (const Pick& pick : picks) {
       const auto& [grade, frame, text] = pool.candidates[pick.candidate];
-      table += fmt::format("{}\t{}\t{}\t{}\t{}\n", frame.number, frame.line, frame.atoms(),
-                           float(grade), float(pick.grade));
+      table += fmt::format("{}\t{}\t{}\t{}\t{}\t{}\n", frame.number, frame.line, frame.atoms(),
+                           float(grade), float(pick.grade),
+                           shortest_distance(frame, cutoff, options_.pool_xyz));
       selected.append(text);
     }
     selected.commit();
@@ -161,11 +198,11 @@ class SelectCommand {
     if (options_.count == picks.size()) {
       return;
     }
-    if (std::ssize(pool.candidates) < pool.in_window) {
+    if (std::ssize(pool.candidates) < pool.eligible) {
       log::info("Only the {} highest candidates were tried; --max-grade {:.4g} tries the next ones",
                 pool.candidates.size(), pool.candidates.back().grade);
     } else if (options_.count) {
-      log::info("With those in the set, no other frame is above --min-grade {}", window_.low);
+      log::info("With those in the set, no other frame is above --min-grade {}", min_grade_);
     }
   }
 
@@ -174,7 +211,8 @@ class SelectCommand {
   const Model model_;
   const XyzOptions xyz_;
   const Device device_;
-  const GradeWindow window_;
+  const double min_grade_;
+  const std::size_t sample_atoms_;
   const fs::path set_file_ = options_.folder / "active_set.bin";
   const fs::path asi_file_ = options_.folder / "active_set.asi";
   const fs::path grades_file_ = options_.folder / "grades.tsv";

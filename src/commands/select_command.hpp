@@ -15,7 +15,8 @@ struct SelectOptions {
   std::optional<std::size_t> count;
   std::optional<double> min_grade;
   double max_grade = std::numeric_limits<double>::infinity();
-  std::size_t sample_atoms = 32768;
+  bool keep_collapsed = false;
+  std::optional<std::size_t> sample_atoms;
   std::optional<bool> write_asi;
   XyzOptions xyz;
   DeviceOptions device;

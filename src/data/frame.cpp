@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "kernels/math/portable.hpp"
 #include "src/base/bytes.hpp"
 #include "src/base/random.hpp"
 
@@ -45,6 +46,7 @@ ElementSet Frame::element_set() const {
 }
 
 double Frame::mean_of(const ByElement& values) const {
+  NEP_ASSERT(atoms() > 0);
   double sum = 0;
   for (const int element : elements) {
     sum += values[element];
@@ -63,11 +65,11 @@ std::uint64_t Frame::atom_hash(int atom) const {
 }
 
 std::uint64_t Frame::geometry_hash() const {
-  std::uint64_t of_atoms = 0;
+  std::uint64_t atom_hashes = 0;
   for (int i = 0; i < atoms(); ++i) {
-    of_atoms += atom_hash(i);
+    atom_hashes += atom_hash(i);
   }
-  Random hash{of_atoms};
+  Random hash{atom_hashes};
   for (const Vector& edge : cell) {
     absorb_rounded(edge, hash);
   }
@@ -105,6 +107,7 @@ void pack_frame(const Frame& frame, std::string& bytes) {
 Frame unpack_frame(std::string_view& bytes) {
   FrameHeader header;
   Sizes sizes{};
+  NEP_ASSERT(bytes.size() >= sizeof header + sizeof sizes);
   take_bytes(&header, 1, bytes);
   take_bytes(&sizes, 1, bytes);
   Frame frame{header,

@@ -39,6 +39,7 @@ struct FrameHeader {
   bool periodicity_in_doubt = false;
   bool has_energy = false;
   bool has_virial = false;
+  bool labelled_by_model = false;  // it says labelled_by=NEP, as nep_predict writes
   Source source = Source::training;
 
   double volume() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "kernels/cpu/dispatch.hpp"
 #include "src/data/images.hpp"
@@ -72,6 +73,18 @@ class Cubes {
     }
   }
 
+  // An upper bound of the pairs.
+  std::size_t candidate_pairs() const {
+    std::size_t pairs = 0;
+    for (int cube = 0; cube < count(); ++cube) {
+      if (const std::size_t own = atoms_in(cube).size(); own > 0) {
+        pairs += own * own;
+        around(cube, [&](std::span<const int> points) { pairs += own * points.size(); });
+      }
+    }
+    return pairs;
+  }
+
  private:
   int folded(int axis, std::int64_t layer) const {
     return int(layer >= 0 && layer < size_[axis] ? layer : (layer + size_[axis]) % size_[axis]);
@@ -90,8 +103,10 @@ class Cubes {
 
 class PairSearch {
  public:
-  PairSearch(const Frame& frame, std::span<const SearchedAtom> atoms, std::string_view file)
+  PairSearch(const Frame& frame, std::span<const SearchedAtom> atoms, std::string_view file,
+             const PairLimits& limits)
       : frame_(frame),
+        limits_(limits),
         atoms_(atoms),
         file_(file),
         cutoff_(2.0 * std::ranges::max(atoms, {}, &SearchedAtom::outer_radius).outer_radius),
@@ -99,7 +114,8 @@ class PairSearch {
         column_step_(points_.atom.size() + cpu::PointColumns::overread),
         columns_(3 * column_step_),
         candidate_atoms_(column_step_),
-        hits_(column_step_) {}
+        hits_(column_step_),
+        neighbours_(limits.neighbours < max_neighbours ? atoms.size() : 0) {}
 
   PairList run() && {
     // For small frames, trying every point beats sorting them.
@@ -121,6 +137,18 @@ class PairSearch {
  private:
   void search_cubes() {
     const Cubes cubes(points_.position, frame_.atoms(), cutoff_);
+    if (points_.atom.size() * frame_.atoms() > limits_.pairs &&
+        cubes.candidate_pairs() > limits_.pairs) {
+      only_counting_ = true;
+      pair_up_cubes(cubes);
+      only_counting_ = false;
+      dropped_pairs_ = 0;
+      std::ranges::fill(neighbours_, 0);
+    }
+    pair_up_cubes(cubes);
+  }
+
+  void pair_up_cubes(const Cubes& cubes) {
     const auto add_candidates = [&](std::span<const int> points) {
       for (const int p : points) {
         add_candidate(p);
@@ -152,8 +180,9 @@ class PairSearch {
       const Vec3<double> centre{points.x[c], points.y[c], points.z[c]};
       const int found = find_near_(points, c + 1, centre, cutoff_, hits_.data());
       const int i = candidate_atoms_[c];
-      make_room(i, found);
+      make_room(found);
 
+      const std::size_t pairs_before = inner_count_ + outer_count_;
       const SearchedAtom own = atoms_[i];
       Pair* const pairs = outer_.data() + outer_count_;
       for (int hit = 0; hit < found; ++hit) {
@@ -169,8 +198,13 @@ class PairSearch {
         pairs[hit] = {own.number, other.number, d};
         hits_[hit] = within(own.inner_radius + other.inner_radius) +
                      within(own.outer_radius + other.outer_radius);
+        if (!neighbours_.empty() && hits_[hit] > 0) {
+          count_neighbour(i);
+          count_neighbour(candidate_atoms_[p]);
+        }
       }
       sort_out(pairs, found);
+      check_limits(i, inner_count_ + outer_count_ - pairs_before);
     }
   }
 
@@ -191,14 +225,32 @@ class PairSearch {
     outer_count_ = outer - outer_.data();
   }
 
-  void make_room(int atom, int found) {
-    if (found > max_neighbours) {
-      Place{file_, frame_.atom_line(atom), frame_.number}.fail(
-          "the atom has more than the limit of {} neighbours", max_neighbours);
+  void count_neighbour(int atom) {
+    if (++neighbours_[atom] > limits_.neighbours) {
+      refuse_neighbours(atom);
     }
-    if (inner_count_ + outer_count_ > max_frame_pairs) {
-      frame_.header_place(file_).fail("the frame has more than the limit of 2^29 pairs");
+  }
+
+  void check_limits(int atom, std::size_t own_pairs) {
+    if (own_pairs > std::size_t(limits_.neighbours)) {
+      refuse_neighbours(atom);
     }
+    if (dropped_pairs_ + inner_count_ + outer_count_ > limits_.pairs) {
+      frame_.header_place(file_).fail("the frame has more than the limit of {} pairs{}",
+                                      limits_.pairs, limits_.why_pairs);
+    }
+    if (only_counting_) {
+      dropped_pairs_ += std::exchange(inner_count_, 0) + std::exchange(outer_count_, 0);
+    }
+  }
+
+  [[noreturn]] void refuse_neighbours(int atom) const {
+    Place{file_, frame_.atom_line(atom), frame_.number}.fail(
+        "the atom has more than the limit of {} neighbours{}", limits_.neighbours,
+        limits_.why_neighbours);
+  }
+
+  void make_room(int found) {
     const auto grow = [&](std::vector<Pair>& pairs, std::size_t count) {
       constexpr std::size_t spare = 512;
       if (count + found > pairs.size()) {
@@ -215,6 +267,7 @@ class PairSearch {
   }
 
   const Frame& frame_;
+  const PairLimits& limits_;
   std::span<const SearchedAtom> atoms_;
   std::string_view file_;
   double cutoff_;
@@ -230,13 +283,20 @@ class PairSearch {
 
   std::vector<Pair> inner_, outer_;
   std::size_t inner_count_ = 0, outer_count_ = 0;
+
+  // The general limit of neighbours only guards the memory, so it is held against the pairs that an
+  // atom finds itself. A lower one must be exact, and needs these counts.
+  std::vector<int> neighbours_;
+  bool only_counting_ = false;
+  std::size_t dropped_pairs_ = 0;  // while only counting
 };
 
 }  // namespace
 
-PairList find_pairs(const Frame& frame, std::span<const SearchedAtom> atoms,
-                    std::string_view file) {
-  return PairSearch(frame, atoms, file).run();
+PairList find_pairs(const Frame& frame, std::span<const SearchedAtom> atoms, std::string_view file,
+                    const PairLimits& limits) {
+  NEP_ASSERT(frame.atoms() > 0 && std::ssize(atoms) == frame.atoms());
+  return PairSearch(frame, atoms, file, limits).run();
 }
 
 std::vector<Pair> find_pairs(const Frame& frame, double cutoff, std::string_view file) {

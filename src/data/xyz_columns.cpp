@@ -93,9 +93,10 @@ void ColumnReader::lay_out(std::string_view text, const Place& place) {
   const bool named = !options_.force_key.empty();
   const std::vector<std::string> names = named ? std::vector{lower_case(options_.force_key)}
                                                : std::vector<std::string>{"force", "forces"};
-  has_forces_ = assign(Role::force, 3, names) ||
-                (!named && assign(Role::force, 3, {"ref_force", "ref_forces"}));
-  has_second_forces_ = assign(Role::second_force, 3, names);
+  has_forces_ =
+      !options_.geometry_only && (assign(Role::force, 3, names) ||
+                                  (!named && assign(Role::force, 3, {"ref_force", "ref_forces"})));
+  has_second_forces_ = has_forces_ && assign(Role::second_force, 3, names);
   if (!has_forces_ && options_.labels_required) {
     place.fail("Properties has no {} column; --force-key names another",
                named ? options_.force_key : "force or forces");

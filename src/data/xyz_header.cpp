@@ -81,13 +81,17 @@ void HeaderReader::read(std::string_view line, const Place& place, int atoms, Fr
   const std::string_view* const properties = find("Properties");
   properties_ = properties != nullptr ? *properties : "species:S:1:pos:R:3";
   read_cell(frame);
-  read_energy(frame);
-  read_virial(atoms, frame);
-  read_weights(frame);
+  if (!options_.geometry_only) {
+    read_energy(frame);
+    read_virial(atoms, frame);
+    read_weights(frame);
+  }
   // Not through find(): a name that is given twice changes no result, so it is no fault.
   for (const KeyValue& pair : pairs_) {
     if (equal_ignoring_case(pair.key, "config_type")) {
-      frame.config_type = string_value(pair.value);
+      frame.config_type = valid_utf8(string_value(pair.value));
+    } else if (equal_ignoring_case(pair.key, "labelled_by")) {
+      frame.labelled_by_model = equal_ignoring_case(pair.value, "NEP");
     }
   }
 }
@@ -175,20 +179,34 @@ std::optional<HeaderReader::Tensor> HeaderReader::virial_of_stress(std::string_v
   return stress;
 }
 
-void HeaderReader::read_cell(FrameHeader& frame) const {
-  const std::vector<double> lattice = numbers("Lattice", max_length);
-  frame.periodic.fill(!lattice.empty());
-  if (const std::string_view* const pbc = find("pbc")) {
-    const std::vector<std::string_view> flags = value_items(*pbc);
+std::optional<std::array<bool, 3>> HeaderReader::pbc() const {
+  std::optional<std::array<bool, 3>> found;
+  for (const KeyValue& pair : pairs_) {
+    if (!equal_ignoring_case(pair.key, "pbc")) {
+      continue;
+    }
+    const std::vector<std::string_view> flags = value_items(pair.value);
     if (flags.size() != 3 && flags.size() != 1) {
       place_.fail("pbc has {} values; give 3", flags.size());
     }
+    std::array<bool, 3> periodic{};
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      frame.periodic[axis] = parse_logical(flags[axis % flags.size()], place_);
-      if (frame.periodic[axis] && lattice.empty()) {
-        place_.fail("pbc says that the frame is periodic, but it has no Lattice");
-      }
+      periodic[axis] = parse_logical(flags[axis % flags.size()], place_);
     }
+    if (found && *found != periodic) {
+      place_.fail("pbc is given twice, with different values");
+    }
+    found = periodic;
+  }
+  return found;
+}
+
+void HeaderReader::read_cell(FrameHeader& frame) const {
+  const std::vector<double> lattice = numbers("Lattice", max_length);
+  frame.periodic.fill(!lattice.empty());
+  frame.periodic = pbc().value_or(frame.periodic);
+  if (lattice.empty() && frame.periodic != std::array<bool, 3>{}) {
+    place_.fail("pbc says that the frame is periodic, but it has no Lattice");
   }
   if (lattice.empty()) {
     return;
@@ -233,14 +251,26 @@ std::optional<HeaderReader::Tensor> HeaderReader::virial(std::string_view virial
                                                          std::string_view stress_key, int atoms,
                                                          const FrameHeader& frame) {
   const std::optional<Tensor> given = tensor(virial_key, false);
-  const std::optional<Tensor> derived = virial_of_stress(stress_key, frame);
-  if (given && derived && largest_difference(*given, *derived, 1) > virial_tolerance * atoms) {
-    const bool flipped = largest_difference(*given, *derived, -1) <= virial_tolerance * atoms;
-    place_.fail("{} and {} disagree{}; --virial-key says which to use", stress_key, virial_key,
-                flipped ? " (opposite sign: virial = -stress * volume)" : "");
+  from_stress_ = !given;
+  if (!given) {
+    return virial_of_stress(stress_key, frame);
   }
-  from_stress_ = derived && !given;
-  return given ? given : derived;
+  // The stress is only a check. It must hold for training, but not in GPUMD's MD dumps, whose
+  // stress has the other sign and a kinetic part.
+  try {
+    const std::optional<Tensor> derived = virial_of_stress(stress_key, frame);
+    if (derived && largest_difference(*given, *derived, 1) > virial_tolerance * atoms) {
+      const bool flipped = largest_difference(*given, *derived, -1) <= virial_tolerance * atoms;
+      place_.fail("{} and {} disagree{}; --virial-key says which to use", stress_key, virial_key,
+                  flipped ? " (opposite sign: virial = -stress * volume)" : "");
+    }
+  } catch (const Error&) {
+    if (options_.labels_required) {
+      throw;
+    }
+    tally_.with_other_stress += 1;
+  }
+  return given;
 }
 
 void HeaderReader::read_virial(int atoms, FrameHeader& frame) {
@@ -263,7 +293,7 @@ void HeaderReader::read_virial(int atoms, FrameHeader& frame) {
 
 void HeaderReader::read_weights(FrameHeader& frame) const {
   constexpr double max_weight = 1e6;
-  const double weight = scalar("weight").value_or(1);
+  const double weight = options_.labels_required ? scalar("weight").value_or(1) : 1;
   if (weight <= 0 || weight > max_weight) {
     place_.fail("weight must be positive and at most {:g}, not {}", max_weight, weight);
   }

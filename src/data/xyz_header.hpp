@@ -35,6 +35,7 @@ class HeaderReader {
   std::optional<Tensor> virial_of_stress(std::string_view key, const FrameHeader& frame) const;
   std::optional<Tensor> virial(std::string_view virial_key, std::string_view stress_key, int atoms,
                                const FrameHeader& frame);
+  std::optional<std::array<bool, 3>> pbc() const;
   void read_cell(FrameHeader& frame) const;
   void read_energy(FrameHeader& frame);
   void read_virial(int atoms, FrameHeader& frame);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "src/base/text.hpp"
+#include "src/data/other_formats.hpp"
 
 namespace nep {
 namespace {
@@ -26,12 +28,20 @@ int parse_atom_count(std::string_view line, const Place& place) {
   return int(*count);
 }
 
+// The characters from the point of a line's last number on; 0 if it has none.
+std::size_t last_decimals(std::string_view line) {
+  line = trim(line);
+  const std::size_t point = line.find_last_of(". \t");
+  return point != std::string_view::npos && line[point] == '.' ? line.size() - point : 0;
+}
+
 }  // namespace
 
 XyzReader::XyzReader(const FileRange& range, XyzOptions options)
     : path_(range.path),
       options_(std::move(options)),
       lines_(range.path, range.begin, range.lines_before),
+      starts_the_file_(range.begin == 0),
       end_(range.end),
       frames_(range.frames_before) {}
 
@@ -44,6 +54,31 @@ std::optional<std::string_view> XyzReader::next_line(std::string* text) {
 }
 
 std::optional<Frame> XyzReader::next(std::string* text) {
+  try {
+    return read_frame(text);
+  } catch (const Error&) {
+    if (starts_the_file_ && frames_ == 1) {
+      refuse_other_formats(path_);
+    }
+    throw;
+  }
+}
+
+// A copy that broke off inside the last number leaves a valid file, but one without a line end, and
+// with fewer digits than the lines before.
+void XyzReader::watch_for_a_cut(std::string_view atom_line) {
+  const std::size_t decimals = last_decimals(atom_line);
+  if (lines_.lacked_line_end() && watched_lines_ > 0 && !is_blank(atom_line.back())) {
+    const auto [fewest, most] = std::ranges::minmax(
+        std::span(recent_decimals_).first(std::min(watched_lines_, recent_decimals_.size())));
+    if (decimals < (fewest == most ? fewest : fewest / 2)) {
+      tally_.cut_line = double(lines_.place().line);
+    }
+  }
+  recent_decimals_[watched_lines_++ % recent_decimals_.size()] = decimals;
+}
+
+std::optional<Frame> XyzReader::read_frame(std::string* text) {
   std::optional<std::string_view> line;
   do {
     if (text != nullptr) {
@@ -75,6 +110,9 @@ std::optional<Frame> XyzReader::next(std::string* text) {
   frame.forces.reserve(columns_.has_forces() ? expected : 0);
   for (int i = 0; i < atoms; ++i) {
     columns_.read(line_of_frame(), {path_, frame.atom_line(i), frame.number}, frame);
+    if (atoms - i <= std::ssize(recent_decimals_) + 1) {
+      watch_for_a_cut(*line);
+    }
   }
   tally_.frames += 1;
   if (frame.has_virial && header_.virial_is_from_stress() &&

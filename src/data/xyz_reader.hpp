@@ -35,6 +35,8 @@ class XyzReader {
 
  private:
   std::optional<std::string_view> next_line(std::string* text);
+  std::optional<Frame> read_frame(std::string* text);
+  void watch_for_a_cut(std::string_view atom_line);
   void tally_stress(const Frame& frame);
 
   std::string path_;
@@ -43,8 +45,11 @@ class XyzReader {
   LineReader lines_;
   HeaderReader header_{options_, tally_};
   ColumnReader columns_{options_};
+  bool starts_the_file_;
   std::int64_t end_;
   std::int64_t frames_;
+  std::array<std::size_t, 4> recent_decimals_{};  // of the last numbers of frames' last lines
+  std::size_t watched_lines_ = 0;
 };
 
 }  // namespace nep

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "src/base/text.hpp"
+
 namespace nep {
 namespace {
 
@@ -76,7 +78,7 @@ int tenths(double pixels) { return int(std::lround(10 * pixels)); }
 
 std::string escaped(std::string_view text) {
   std::string result;
-  for (const char c : text) {
+  for (const char c : valid_utf8(std::string(text))) {
     const bool is_special = c == '&' || c == '<' || c == '>' || c == '"' || c == '\'';
     if (is_special) {
       result += fmt::format("&#{};", int(c));

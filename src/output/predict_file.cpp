@@ -94,6 +94,16 @@ std::vector<std::filesystem::path> PredictionJob::outputs() const {
   return paths;
 }
 
+std::vector<std::filesystem::path> PredictionJob::unwanted_outputs() const {
+  PredictionJob fullest = *this;
+  fullest.rows = {.descriptors = DescriptorRows::atom, .xyz = true};
+  std::vector<std::filesystem::path> paths = fullest.outputs();
+  for (const std::filesystem::path& wanted : outputs()) {
+    std::erase(paths, wanted);
+  }
+  return paths;
+}
+
 PredictedFile predict_file(const World& world, const Device& device, const Model& model,
                            const PredictionJob& job, PhaseTimes& times) {
   XyzReader reader(own_range(world, job.xyz), job.options);

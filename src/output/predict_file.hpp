@@ -21,6 +21,8 @@ struct PredictionJob {
   std::string original{};  // if `xyz` is a copy, the file that findings name
 
   std::vector<std::filesystem::path> outputs() const;
+  // The files that it would write only with other RowOptions.
+  std::vector<std::filesystem::path> unwanted_outputs() const;
 };
 
 struct PredictedFile {

@@ -121,7 +121,8 @@ void judge_file(const World& world, const XyzReader& reader, Notes notes) {
     if (tally.frames == 0) {
       Place{path, 1}.fail("the file has no frames");
     }
-    if (tally.with_virial == 0 && !reader.options().virial_key.empty()) {
+    if (tally.with_virial == 0 && !reader.options().virial_key.empty() &&
+        !reader.options().geometry_only) {
       Place{path}.fail("no frame has {}, which --virial-key names",
                        quote(reader.options().virial_key));
     }
@@ -136,6 +137,18 @@ void judge_file(const World& world, const XyzReader& reader, Notes notes) {
   });
   if (notes == Notes::quiet) {
     return;
+  }
+  if (tally.cut_line > 0) {
+    log::warn(
+        "{}:{:.0f}: the file may be cut off: its last line has no line end, and its last number "
+        "has fewer digits than those above it",
+        path, tally.cut_line);
+  }
+  if (tally.with_other_stress > 0) {
+    log::info(
+        "{}: in {:.0f} frames the stress is not -virial / volume, as in GPUMD's MD dumps. The "
+        "virial is used",
+        path, tally.with_other_stress);
   }
   if (tally.with_only_ref_keys > 0) {
     log::info("{}: {:.0f} frames have only REF_ labels, so those are used", path,
@@ -182,6 +195,7 @@ std::vector<Frame> read_shard(const World& world, const std::string& path,
 
 std::vector<Frame> send_to_owners(const World& world, std::vector<Frame> frames,
                                   const std::vector<int>& owners) {
+  NEP_ASSERT(owners.size() == frames.size());
   constexpr std::size_t round_bytes = std::size_t(8) << 20U;
   std::vector<Frame> owned;
   std::size_t next = 0;

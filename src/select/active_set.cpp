@@ -9,9 +9,6 @@
 namespace nep {
 namespace {
 
-// Sums of these cannot overflow below 2^31 frames.
-std::int64_t summand_of(const Frame& frame) { return std::int64_t(frame.geometry_hash() >> 32U); }
-
 class SetBuilder {
  public:
   SetBuilder(const World& world, const Device& device, const Model& model,
@@ -24,7 +21,9 @@ class SetBuilder {
         width_(model.network.shape.descriptors),
         types_(model.architecture.types()),
         empty_lists_(types_, AtomShortlist(width_, sample_atoms)),
-        set_{hash_of(model), 0, std::vector<ActiveAtoms>(types_)} {}
+        set_{.model_hash = hash_of(model),
+             .sample_atoms = sample_atoms,
+             .by_type = std::vector<ActiveAtoms>(types_)} {}
 
   // Returns the most atoms that an element has.
   std::int64_t fit_to_samples() {
@@ -32,11 +31,8 @@ class SetBuilder {
     std::vector<std::int64_t> counts(types_);
     for_each_batch(
         world_, device_, model_, file_, false, Notes::quiet, [&](const AtomBatch& batch) {
-          for (const Frame& frame : batch.frames) {
-            set_.frames_hash += summand_of(frame);
-          }
           for (int t = 0; t < types_; ++t) {
-            counts[t] += std::ssize(batch.of_type[t].origins);
+            counts[t] += std::ssize(batch.by_type[t].origins);
             shortlist(
                 batch, t, samples[t], [](const AtomShortlist::Key& key, std::size_t /*column*/) {
                   return float(
@@ -44,10 +40,9 @@ class SetBuilder {
                 });
           }
         });
-    set_.frames_hash = world_.reduced(World::Reduce::sum, set_.frames_hash);
     world_.reduce(World::Reduce::sum, counts);
     on_owners(samples,
-              [&](int t, const FloatsRef& atoms) { set_.of_type[t] = graders_[t].fit(atoms); });
+              [&](int t, const FloatsRef& atoms) { set_.by_type[t] = graders_[t].fit(atoms); });
     return std::ranges::max(counts);
   }
 
@@ -60,11 +55,11 @@ class SetBuilder {
     for_each_batch(world_, device_, model_, file_, false, Notes::quiet,
                    [&](const AtomBatch& batch) {
                      for (int t = 0; t < types_; ++t) {
-                       if (batch.of_type[t].origins.empty() || set_.of_type[t].rank() == 0) {
+                       if (batch.by_type[t].origins.empty() || set_.by_type[t].rank() == 0) {
                          continue;
                        }
                        const AtomGrades grades =
-                           graders_[t].grade(set_.of_type[t], batch.of_type[t].matrix(width_));
+                           graders_[t].grade(set_.by_type[t], batch.by_type[t].matrix(width_));
                        worst = std::max<double>(worst, grades.gamma.maxCoeff());
                        residuals[t] = std::max<double>(residuals[t], grades.residual.maxCoeff());
                        shortlist(batch, t, outside[t],
@@ -76,13 +71,13 @@ class SetBuilder {
                    });
     world_.reduce(World::Reduce::max, residuals);
     for (int t = 0; t < types_; ++t) {
-      set_.of_type[t].largest_residual *= float(residuals[t]);
+      set_.by_type[t].largest_residual *= float(residuals[t]);
     }
     worst = world_.reduced(World::Reduce::max, worst);
     if (worst > usual_grade_limit) {
       on_owners(outside, [&](int t, const FloatsRef& atoms) {
         if (atoms.cols() > 0) {
-          graders_[t].extend(set_.of_type[t], atoms);
+          graders_[t].extend(set_.by_type[t], atoms);
         }
       });
     }
@@ -96,7 +91,7 @@ class SetBuilder {
   template <class PriorityOf>
   void shortlist(const AtomBatch& batch, int type, AtomShortlist& list,
                  PriorityOf priority_of) const {
-    const AtomsOfType& atoms = batch.of_type[type];
+    const AtomsOfType& atoms = batch.by_type[type];
     for (std::size_t i = 0; i < atoms.origins.size(); ++i) {
       AtomShortlist::Key key{0, atoms.origins[i].atom, batch.frames[atoms.origins[i].frame].number};
       if (key.priority = priority_of(key, i); key.priority > 0) {
@@ -128,9 +123,9 @@ class SetBuilder {
         }
       });
       for (int t = first; t < end && ranks > 1; ++t) {
-        std::string bytes = t == own ? encode_active_set({0, 0, {set_.of_type[t]}}) : "";
+        std::string bytes = t == own ? encode_active_set({.by_type = {set_.by_type[t]}}) : "";
         world_.broadcast(bytes, t - first);
-        set_.of_type[t] = decode_active_set(bytes, "a message").of_type[0];
+        set_.by_type[t] = decode_active_set(bytes, "a message").by_type[0];
       }
     }
   }
@@ -154,17 +149,6 @@ std::uint64_t hash_of(const Model& model) {
     hash.absorb(c);
   }
   return hash.next();
-}
-
-std::int64_t hash_of_frames(const World& world, const FrameFile& file) {
-  XyzReader reader(own_range(world, file.path), file.options);
-  std::int64_t sum = 0;
-  world.agree([&] {
-    while (const std::optional<Frame> frame = reader.next()) {
-      sum += summand_of(*frame);
-    }
-  });
-  return world.reduced(World::Reduce::sum, sum);
 }
 
 ActiveSet build_active_set(const World& world, const Device& device, const Model& model,

@@ -20,7 +20,20 @@ namespace nep {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ActiveAtoms, axes, kept, descriptors, inverse, to_residual,
                                    largest_residual)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ActiveSet, model_hash, frames_hash, of_type)
+
+void to_json(nlohmann::json& out, const ActiveSet& set) {
+  out = {{"model_hash", set.model_hash},
+         {"frames_hash", set.frames_hash},
+         {"sample_atoms", set.sample_atoms},
+         {"of_type", set.by_type}};
+}
+
+void from_json(const nlohmann::json& in, ActiveSet& set) {
+  in.at("model_hash").get_to(set.model_hash);
+  in.at("frames_hash").get_to(set.frames_hash);
+  set.sample_atoms = in.value("sample_atoms", default_sample_atoms);  // 0.1.0 did not store it
+  in.at("of_type").get_to(set.by_type);
+}
 
 namespace {
 constexpr SealedFormat active_set_format{"active set", 1};

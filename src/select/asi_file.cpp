@@ -46,7 +46,7 @@ void write_block(std::string_view symbol, int size, const Floats& coefficients, 
 
 void write_asi_file(const World& world, const std::filesystem::path& path, const Model& model,
                     const std::vector<Grader>& graders, const ActiveSet& set) {
-  constexpr float of_untrained_element = 1e9F;  // so that any such atom stops the MD
+  constexpr float untrained_grade = 1e9F;  // so that any such atom stops the MD
   const int types = model.architecture.types();
   const int size = model.neurons_in_file * (model.network.shape.descriptors + 2);
   std::optional<JoinedFile> file;
@@ -55,8 +55,8 @@ void write_asi_file(const World& world, const std::filesystem::path& path, const
     for (int t = types * world.rank() / world.size(); t < types * (world.rank() + 1) / world.size();
          ++t) {
       write_block(element_symbol(model.architecture.elements[t]), size,
-                  set.of_type[t].rank() > 0 ? coefficients_of_features(graders[t], set.of_type[t])
-                                            : Floats::Constant(1, size, of_untrained_element),
+                  set.by_type[t].rank() > 0 ? coefficients_of_features(graders[t], set.by_type[t])
+                                            : Floats::Constant(1, size, untrained_grade),
                   *file);
     }
   });

@@ -8,12 +8,12 @@ namespace nep {
 
 void sort_by_type(const Architecture& architecture, std::span<const Frame> frames,
                   std::span<const Prediction> predictions, int first_frame,
-                  std::vector<AtomsOfType>& of_type) {
+                  std::vector<AtomsOfType>& by_type) {
   const std::ptrdiff_t width = architecture.shape().descriptors;
-  of_type.resize(architecture.types());
+  by_type.resize(architecture.types());
   for (int i = 0; i < std::ssize(frames); ++i) {
     for (int atom = 0; atom < frames[i].atoms(); ++atom) {
-      AtomsOfType& atoms = of_type[architecture.type_of(frames[i].elements[atom])];
+      AtomsOfType& atoms = by_type[architecture.type_of(frames[i].elements[atom])];
       const auto row = predictions[i].descriptors.begin() + atom * width;
       atoms.origins.push_back({first_frame + i, atom});
       atoms.descriptors.insert(atoms.descriptors.end(), row, row + width);
@@ -32,7 +32,7 @@ void for_each_batch(const World& world, const Device& device, const Model& model
     std::int64_t atoms = 0;
     predict_stream(reader, predictor, {true, texts}, [&](PredictedPart& part) {
       sort_by_type(model.architecture, part.frames, part.predictions, int(batch.frames.size()),
-                   batch.of_type);
+                   batch.by_type);
       for (Frame& frame : part.frames) {
         atoms += frame.atoms();
         batch.frames.push_back(std::move(frame));

@@ -25,13 +25,13 @@ struct AtomsOfType {
 struct AtomBatch {
   std::vector<Frame> frames;
   std::vector<std::string> texts;  // on request
-  std::vector<AtomsOfType> of_type;
+  std::vector<AtomsOfType> by_type;
 };
 
 // Sorts the atoms of predicted frames by type. Their frames are numbered from `first_frame`.
 void sort_by_type(const Architecture& architecture, std::span<const Frame> frames,
                   std::span<const Prediction> predictions, int first_frame,
-                  std::vector<AtomsOfType>& of_type);
+                  std::vector<AtomsOfType>& by_type);
 
 struct FrameFile {
   std::string path;

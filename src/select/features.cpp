@@ -4,16 +4,6 @@
 
 namespace nep {
 
-Factors::Factors(const Model& model, int type) {
-  const Shape& shape = model.network.shape;
-  const float* const parameters = model.network.parameters.data();
-  weights_ =
-      Floats::Map(parameters + shape.weights(type), shape.neuron_width(), shape.descriptors + 1)
-          .topRows(shape.neurons);
-  weights_.rightCols(1) *= -1;
-  output_weights_ = Eigen::VectorXf::Map(parameters + shape.output_weights(type), shape.neurons);
-}
-
 std::vector<FactorPair> Factors::features() const {
   std::vector<FactorPair> pairs;
   for (int h = 0; h < neurons(); ++h) {
@@ -25,14 +15,13 @@ std::vector<FactorPair> Factors::features() const {
   return pairs;
 }
 
-Floats Factors::of(Products& products, const FloatsRef& descriptors) const {
+Floats Factors::for_atoms(const FloatsRef& descriptors) const {
+  NEP_ASSERT(descriptors.rows() == inputs() - 1);
   Floats factors(size(), descriptors.cols());
-  auto input_rows = factors.middleRows(neurons(), inputs());
-  input_rows.topRows(inputs() - 1) = descriptors;
-  input_rows.bottomRows(1).setConstant(-1);
-  const Floats outputs = product(products, weights_, input_rows).array().tanh();
-  factors.topRows(neurons()) = (1 - outputs.array().square()).colwise() * output_weights_.array();
-  factors.middleRows(neurons() + inputs(), neurons()) = outputs;
+  layer_.run(descriptors.cols(), {descriptors.data(), descriptors.outerStride()},
+             {factors.data() + neurons() + inputs(), size()}, {factors.data(), size()});
+  factors.middleRows(neurons(), inputs() - 1) = descriptors;
+  factors.row(neurons() + inputs() - 1).setConstant(-1);
   factors.bottomRows(1).setOnes();
   return factors;
 }

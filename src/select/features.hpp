@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "src/model/model.hpp"
+#include "src/backend/hidden_layer.hpp"
 #include "src/select/dense.hpp"
 
 namespace nep {
@@ -15,10 +15,10 @@ using FactorPair = std::array<int, 2>;
 class Factors {
  public:
   // The model is as read_nep_txt() gives it.
-  Factors(const Model& model, int type);
+  Factors(const Model& model, int type) : layer_(model.network, type) {}
 
-  int neurons() const { return int(weights_.rows()); }
-  int inputs() const { return int(weights_.cols()); }  // with the -1
+  int neurons() const { return layer_.shape().neurons; }
+  int inputs() const { return layer_.shape().descriptors + 1; }  // with the -1
   int size() const { return 2 * neurons() + inputs() + 1; }
   // The rows of g, of (q, -1) and of h, each as its first and its count.
   std::array<std::array<int, 2>, 3> parts() const {
@@ -27,11 +27,10 @@ class Factors {
   // In GPUMD's order: for each neuron its weights, its bias and its output weight.
   std::vector<FactorPair> features() const;
 
-  Floats of(Products& products, const FloatsRef& descriptors) const;
+  Floats for_atoms(const FloatsRef& descriptors) const;
 
  private:
-  Floats weights_;
-  Eigen::VectorXf output_weights_;
+  HiddenLayer layer_;
 };
 
 // A row for each pair: the product of those two rows.

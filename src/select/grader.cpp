@@ -8,7 +8,7 @@
 namespace nep {
 
 Floats Grader::kept_features(const ActiveAtoms& set, const FloatsRef& atoms) const {
-  return pair_products(product(products_, set.axes, factors_.of(products_, atoms)), set.kept);
+  return pair_products(product(products_, set.axes, factors_.for_atoms(atoms)), set.kept);
 }
 
 void Grader::activate(ActiveAtoms& set, const Floats& descriptors) const {
@@ -32,6 +32,7 @@ ActiveAtoms Grader::fit(const FloatsRef& sample) const {
 
 void Grader::extend(ActiveAtoms& set, const FloatsRef& atoms) const {
   const int rank = set.rank();
+  NEP_ASSERT(rank > 0 && atoms.rows() == set.descriptors.rows());
   Floats coefficients(rank, rank + atoms.cols());
   coefficients.leftCols(rank).setIdentity();
   in_column_blocks(atoms.cols(), [&](Eigen::Index first, Eigen::Index count) {

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "kernels/math/portable.hpp"
+
 namespace nep {
 namespace {
 
@@ -36,6 +38,7 @@ Eigen::VectorXf largest_coefficients(const FloatsRef& coefficients) {
 }
 
 void swap_into_basis(const Eigen::VectorXf& entering, Eigen::Index slot, Floats& coefficients) {
+  NEP_ASSERT(entering.size() == coefficients.rows() && entering[slot] != 0);
   for (Eigen::Index i = 0; i < coefficients.cols(); ++i) {
     rewrite_column(entering, slot, coefficients.col(i));
   }
@@ -45,6 +48,7 @@ void swap_into_basis(const Eigen::VectorXf& entering, Eigen::Index slot, Floats&
 // all their swaps reach the others in one thin product.
 void maximize_volume(Products& products, Floats& coefficients, std::vector<int>& active) {
   const Eigen::Index rank = coefficients.rows();
+  NEP_ASSERT(std::ssize(active) == rank);
   const Eigen::Index few = std::max<Eigen::Index>(rank / 2, 64);
   if (coefficients.cols() <= rank + 2 * few) {
     swap_one_by_one(coefficients, active);
@@ -59,23 +63,23 @@ void maximize_volume(Products& products, Floats& coefficients, std::vector<int>&
     std::vector<int> chosen = active;
     std::ranges::copy(largest(grades, std::max(few, (coefficients.cols() - rank) / 6)),
                       std::back_inserter(chosen));
-    Floats of_chosen = columns_of(coefficients, chosen);
-    of_chosen.leftCols(rank).setIdentity();
+    Floats chosen_coefficients = columns_of(coefficients, chosen);
+    chosen_coefficients.leftCols(rank).setIdentity();
     std::vector<int> places(rank);
     std::iota(places.begin(), places.end(), 0);
-    maximize_volume(products, of_chosen, places);
+    maximize_volume(products, chosen_coefficients, places);
 
     // The first columns now give the old basis in the new one.
     std::vector<int> changed;
     for (int slot = 0; slot < rank; ++slot) {
       if (places[slot] != slot) {
         changed.push_back(slot);
-        of_chosen(slot, slot) -= 1;
+        chosen_coefficients(slot, slot) -= 1;
         active[slot] = chosen[places[slot]];
       }
     }
     const Floats changed_rows = coefficients(changed, Eigen::indexing::all);
-    products.multiply(view_of(columns_of(of_chosen, changed)), view_of(changed_rows), 1,
+    products.multiply(view_of(columns_of(chosen_coefficients, changed)), view_of(changed_rows), 1,
                       coefficients.data());
   }
 }

@@ -24,18 +24,46 @@ class GrowingSet {
     is_imagined_.tail(probes) = 1;
   }
 
-  bool is_untrained() const { return set_.rank() == 0; }
+  // Of each atom.
+  Eigen::VectorXf grades_of(const FloatsRef& atoms) const {
+    Eigen::VectorXf grades = Eigen::VectorXf::Constant(atoms.cols(), INFINITY);
+    in_column_blocks(set_.rank() > 0 ? atoms.cols() : 0,
+                     [&](Eigen::Index first, Eigen::Index count) {
+                       const Floats coefficients = coefficients_of(atoms.middleCols(first, count));
+                       for (Eigen::Index atom = 0; atom < count; ++atom) {
+                         grades[first + atom] = worst_of(coefficients.col(atom)).grade;
+                       }
+                     });
+    return grades;
+  }
 
-  Floats coefficients_of(const AtomsOfType& atoms) const {
-    return product(grader_.products(), to_coefficients_,
-                   grader_.kept_features(set_, atoms.matrix(grader_.factors().inputs() - 1)));
+  // A swap touches every atom that takes part. So the worst few go first, which brings most others
+  // of a large frame inside, and only the rest of those go on.
+  void take_in(Floats atoms, Eigen::VectorXf grades) {
+    constexpr Eigen::Index few = 1024;
+    while (set_.rank() > 0) {
+      const std::vector<int> outside = largest(grades, (grades.array() > swap_threshold).count());
+      if (outside.empty()) {
+        return;
+      }
+      atoms = columns_of(atoms, outside);
+      const Eigen::Index taken = std::min(few, atoms.cols());
+      swap_in(coefficients_of(atoms.leftCols(taken)));
+      atoms = atoms.rightCols(atoms.cols() - taken).eval();
+      grades = grades_of(atoms);
+    }
+  }
+
+ private:
+  Floats coefficients_of(const FloatsRef& atoms) const {
+    return product(grader_.products(), to_coefficients_, grader_.kept_features(set_, atoms));
   }
 
   struct Worst {
     float grade = 0;
     Eigen::Index atom = 0, slot = 0;
   };
-  Worst worst_of(const Floats& coefficients) const {
+  Worst worst_of(const FloatsRef& coefficients) const {
     Worst worst;
     for (Eigen::Index atom = 0; atom < coefficients.cols(); ++atom) {
       const auto sizes = coefficients.col(atom).array().abs();
@@ -51,7 +79,7 @@ class GrowingSet {
     return worst;
   }
 
-  void take_in(Floats coefficients) {
+  void swap_in(Floats coefficients) {
     for (Worst worst;
          (worst = worst_of(coefficients)).grade > swap_threshold && std::isfinite(worst.grade);) {
       const Eigen::VectorXf entering = coefficients.col(worst.atom);
@@ -61,7 +89,6 @@ class GrowingSet {
     }
   }
 
- private:
   const Grader& grader_;
   const ActiveAtoms& set_;
   Floats to_coefficients_;      // from the kept features
@@ -73,9 +100,10 @@ class GrowingSet {
 std::vector<Pick> pick_frames(const Model& model, const std::vector<Grader>& graders,
                               const ActiveSet& set, const std::vector<Candidate>& candidates,
                               double least_grade, std::size_t count) {
+  NEP_ASSERT(graders.size() == set.by_type.size());
   std::vector<GrowingSet> growing;
   for (std::size_t t = 0; t < graders.size(); ++t) {
-    growing.emplace_back(graders[t], set.of_type[t]);
+    growing.emplace_back(graders[t], set.by_type[t]);
   }
   // Infinite grades tie, and are then taken from all over the pool.
   const auto key_of = [&](const Pick& pick) {
@@ -94,20 +122,24 @@ std::vector<Pick> pick_frames(const Model& model, const std::vector<Grader>& gra
   // grades of all others is among the best, and the rest need not be graded yet.
   constexpr double close = 0.8;
   Predictor predictor(Processor::cpu, model, {"the pool"});
+  const int width = model.network.shape.descriptors;
   std::vector<Pick> picks;
   while (!queue.empty() && picks.size() < count) {
-    Pick next{queue.top().candidate, 0};
+    Pick next = queue.top();
     queue.pop();
+    const bool is_last = queue.empty() || picks.size() + 1 == count;
+    if (is_last && picks.empty()) {  // its grade stands, and no other frame waits for the set
+      return {next};
+    }
     const std::span frame(&candidates[next.candidate].frame, 1);
-    std::vector<AtomsOfType> of_type;
-    sort_by_type(model.architecture, frame, predictor.predict(frame, true), 0, of_type);
-    std::vector<Floats> coefficients(growing.size());
+    std::vector<AtomsOfType> by_type;
+    sort_by_type(model.architecture, frame, predictor.predict(frame, true), 0, by_type);
+    std::vector<Eigen::VectorXf> grades(growing.size());
+    next.grade = 0;
     for (std::size_t t = 0; t < growing.size(); ++t) {
-      if (!of_type[t].origins.empty() && growing[t].is_untrained()) {
-        next.grade = INFINITY;
-      } else if (!of_type[t].origins.empty()) {
-        coefficients[t] = growing[t].coefficients_of(of_type[t]);
-        next.grade = std::max<double>(next.grade, growing[t].worst_of(coefficients[t]).grade);
+      if (!by_type[t].origins.empty()) {
+        grades[t] = growing[t].grades_of(by_type[t].matrix(width));
+        next.grade = std::max<double>(next.grade, grades[t].maxCoeff());
       }
     }
 
@@ -119,8 +151,8 @@ std::vector<Pick> pick_frames(const Model& model, const std::vector<Grader>& gra
       continue;
     }
     picks.push_back(next);
-    for (std::size_t t = 0; t < growing.size(); ++t) {
-      growing[t].take_in(std::move(coefficients[t]));
+    for (std::size_t t = 0; t < growing.size() && !is_last; ++t) {
+      growing[t].take_in(by_type[t].matrix(width), std::move(grades[t]));
     }
   }
   return picks;

@@ -22,9 +22,9 @@ std::vector<FrameGrade> grade_frames(const AtomBatch& batch, const std::vector<G
                                      const ActiveSet& set) {
   std::vector<FrameGrade> frames(batch.frames.size());
   for (std::size_t t = 0; t < graders.size(); ++t) {
-    const AtomsOfType& atoms = batch.of_type[t];
+    const AtomsOfType& atoms = batch.by_type[t];
     const AtomGrades grades =
-        graders[t].grade(set.of_type[t], atoms.matrix(graders[t].factors().inputs() - 1));
+        graders[t].grade(set.by_type[t], atoms.matrix(graders[t].factors().inputs() - 1));
     for (int i = 0; i < std::ssize(atoms.origins); ++i) {
       FrameGrade& frame = frames[atoms.origins[i].frame];
       const float before = frame.grade();
@@ -81,7 +81,7 @@ void bring_to_root(const World& world, std::vector<Candidate>& candidates) {
 
 GradedPool grade_pool(const World& world, const Device& device, const Model& model,
                       const std::vector<Grader>& graders, const ActiveSet& set,
-                      const FrameFile& pool, const GradeWindow& window,
+                      const FrameFile& pool, const CandidateRule& rule,
                       const std::filesystem::path& grades_file) {
   std::optional<JoinedFile> file;
   world.agree([&] {
@@ -91,7 +91,7 @@ GradedPool grade_pool(const World& world, const Device& device, const Model& mod
 
   GradedPool result;
   std::int64_t candidate_atoms = 0;
-  for_each_batch(world, device, model, pool, true, Notes::quiet, [&](AtomBatch& batch) {
+  for_each_batch(world, device, model, pool, true, Notes::log, [&](AtomBatch& batch) {
     const std::vector<FrameGrade> grades = grade_frames(batch, graders, set);
     std::string rows;
     for (std::size_t i = 0; i < grades.size(); ++i) {
@@ -102,8 +102,15 @@ GradedPool grade_pool(const World& world, const Device& device, const Model& mod
                           grades[i].atom + 1);
       result.frames += 1;
       result.largest_grade = std::max<double>(result.largest_grade, grade);
-      if (grade > window.low && grade <= window.high) {
-        result.in_window += 1;
+      if (grade <= rule.low || grade > rule.high) {
+        continue;
+      }
+      if (rule.training.contains(frame)) {
+        result.trained_on += 1;
+      } else if (!rule.keep_collapsed && rule.training.is_collapsed(frame, pool.path)) {
+        result.collapsed += 1;
+      } else {
+        result.eligible += 1;
         candidate_atoms += frame.atoms();
         result.candidates.push_back({grade, std::move(frame), std::move(batch.texts[i])});
       }
@@ -115,8 +122,10 @@ GradedPool grade_pool(const World& world, const Device& device, const Model& mod
   });
   file->commit();
 
-  result.frames = world.reduced(World::Reduce::sum, result.frames);
-  result.in_window = world.reduced(World::Reduce::sum, result.in_window);
+  for (std::int64_t* count :
+       {&result.frames, &result.eligible, &result.trained_on, &result.collapsed}) {
+    *count = world.reduced(World::Reduce::sum, *count);
+  }
   result.largest_grade = world.reduced(World::Reduce::max, result.largest_grade);
   bring_to_root(world, result.candidates);
   return result;

@@ -3,12 +3,16 @@
 #include <filesystem>
 
 #include "src/select/active_set.hpp"
+#include "src/select/training_geometries.hpp"
 
 namespace nep {
 
-// A frame is a candidate if its grade is above `low` and at most `high`.
-struct GradeWindow {
+// A frame is a candidate if its grade is above `low` and at most `high`, and it is neither a
+// training frame nor collapsed.
+struct CandidateRule {
   double low, high;
+  const TrainingGeometries& training;
+  bool keep_collapsed;
 };
 
 struct Candidate {
@@ -22,7 +26,8 @@ struct Candidate {
 };
 
 struct GradedPool {
-  std::int64_t frames = 0, in_window = 0;
+  std::int64_t frames = 0, eligible = 0;
+  std::int64_t trained_on = 0, collapsed = 0;  // that were passed over despite their grades
   double largest_grade = 0;
   // On rank 0: those with the highest grades, up to a million atoms.
   std::vector<Candidate> candidates;
@@ -31,7 +36,7 @@ struct GradedPool {
 // Grades every frame of the pool into `grades_file`, in bounded memory. Collective.
 GradedPool grade_pool(const World& world, const Device& device, const Model& model,
                       const std::vector<Grader>& graders, const ActiveSet& set,
-                      const FrameFile& pool, const GradeWindow& window,
+                      const FrameFile& pool, const CandidateRule& rule,
                       const std::filesystem::path& grades_file);
 
 }  // namespace nep

@@ -19,10 +19,10 @@ Eigen::MatrixXd mean_gram(Products& products, Eigen::Index rows, Eigen::Index co
   return sum / double(columns);
 }
 
-Floats principal_axes(Products& products, const Factors& factors, const Floats& of_sample) {
+Floats principal_axes(Products& products, const Factors& factors, const Floats& sample_factors) {
   const Eigen::MatrixXd moments =
-      mean_gram(products, of_sample.rows(), of_sample.cols(),
-                [&](auto first, auto count) { return of_sample.middleCols(first, count); });
+      mean_gram(products, sample_factors.rows(), sample_factors.cols(),
+                [&](auto first, auto count) { return sample_factors.middleCols(first, count); });
   Floats axes = Floats::Identity(factors.size(), factors.size());
   for (const auto& [first, count] : factors.parts()) {
     axes.block(first, first, count, count) =
@@ -37,14 +37,14 @@ struct Candidates {
   double floor;  // of a direction's mean square
 
   Candidates(Products& products, const Factors& factors, const Floats& turned) {
-    const Eigen::MatrixXd of_squares =
+    const Eigen::MatrixXd square_moments =
         mean_gram(products, turned.rows(), turned.cols(), [&](auto first, auto count) {
           return Floats(turned.middleCols(first, count).array().square());
         });
     const std::vector<FactorPair> all = factors.features();
     Eigen::VectorXf mean_squares(all.size());
     for (int i = 0; i < mean_squares.size(); ++i) {
-      mean_squares[i] = float(of_squares(all[i][1], all[i][0]));
+      mean_squares[i] = float(square_moments(all[i][1], all[i][0]));
     }
     floor = least_share * mean_squares.sum();
     for (const int i :
@@ -83,7 +83,7 @@ std::vector<int> find_seeds(Products& products, const Floats& turned,
 Subspace find_subspace(Products& products, const Factors& factors, const FloatsRef& sample) {
   Subspace result;
   ActiveAtoms& set = result.set;
-  Floats turned = factors.of(products, sample);
+  Floats turned = factors.for_atoms(sample);
   set.axes = principal_axes(products, factors, turned);
   turned = product(products, set.axes, turned);
 
@@ -122,9 +122,9 @@ Subspace find_subspace(Products& products, const Factors& factors, const FloatsR
     set.to_residual(i, rank + i) = 1;
   }
   if (!probes.empty() && rank > 0) {
-    const Floats of_whitened = others(probes, Eigen::indexing::all).cast<float>();
+    const Floats probes_from_whitened = others(probes, Eigen::indexing::all).cast<float>();
     set.to_residual.leftCols(rank) =
-        -product(products, of_whitened, whitening.topLeftCorner(rank, rank));
+        -product(products, probes_from_whitened, whitening.topLeftCorner(rank, rank));
   }
   set.largest_residual = float(std::sqrt(candidates.floor));
   return result;

@@ -123,10 +123,13 @@ class Xyz(InputTest):
         self.assert_same_files("a", "b")
 
     def test_isolated_atoms(self):
-        self.train_on(CASES / "other/isolated_atoms.xyz")
-        for row in table(self.folder / "output/force_train.out")[-2:]:
+        nep_in = self.write("long.in", SHORT + "epoch 100\n")
+        self.train_on(CASES / "other/isolated_atoms.xyz", nep_in)
+        rows = table(self.folder / "output/force_train.out")
+        for row in rows[-2:]:
             self.assertEqual(row[:3], [0, 0, 0])
-        self.assertLess(self.rmse(part="train"), 10)
+        with_no_model = (sum(x * x for row in rows for x in row[3:]) / (3 * len(rows))) ** 0.5
+        self.assertLess(self.rmse(part="train"), with_no_model / 4)
 
     def test_a_frame_without_a_lattice_is_a_molecule(self):
         free = self.predictions(CASES / "other/molecule_no_lattice.xyz")
@@ -165,6 +168,28 @@ class Xyz(InputTest):
     def test_an_asymmetric_virial_is_symmetrized(self):
         self.assert_like_clean(CASES / "other/asymmetric_virial.xyz")
         self.assertIn("asymmetric", self.output)
+
+    def test_the_virial_key(self):
+        clean = (CASES / "clean.xyz").read_text()
+        wrong = 'virial="9 0 0 0 9 0 0 0 9" dft_virial='
+        renamed = self.write("renamed.xyz", clean.replace("virial=", wrong))
+        self.assert_like_clean(renamed, "--virial-key", "dft_virial")
+        self.assertAlmostEqual(self.predictions(renamed)["virial"][0][7], 9 / self.first_atoms(), 5)
+        output = self.train_on(renamed, None, "--virial-key", "absent", status=1)
+        self.assert_one_error(output, "no frame has 'absent'")
+
+    def first_atoms(self):
+        return int((CASES / "clean.xyz").read_text().split()[0])
+
+    def test_stress_in_gpa(self):
+        def in_gpa(found):  # VASP's kbar have the other sign
+            return f'dft_stress="{" ".join(str(-float(x) / 10) for x in found[1].split())}"'
+
+        text = re.sub(r'stress="(.*?)"', in_gpa, (CASES / "other/stress_in_kbar.xyz").read_text())
+        named = self.write("named.xyz", text)
+        self.assert_like_clean(named, "--stress-unit", "GPa", "--virial-key", "dft_stress")
+        plain = self.write("plain.xyz", text.replace("dft_stress", "stress"))
+        self.assert_like_clean(plain, "--stress-unit", "GPa")
 
     def test_stress_in_kbar(self):
         case = CASES / "other/stress_in_kbar.xyz"
@@ -277,6 +302,7 @@ class NepIn(InputTest):
     def test_models_that_md_cannot_run_are_refused_before_training(self):
         for text, cause in (
             ("n_max 8 12\nl_max 8 2 0", "descriptors"),
+            ("n_max 4 17", "at most 16"),
             ("neuron 121", "at most 120"),
             ("neuron 30 10", "second hidden layer"),
             ("zbl 4.5", "angular cutoff"),

@@ -79,6 +79,49 @@ class Selection(ProgramTest):
         kept.write_bytes(kept.read_bytes()[:-9])
         self.assertIn("damaged", self.select(pool, train=fewer, model="other/nep.txt"))
 
+    def test_another_sample_gets_another_set(self):
+        self.select(self.frames[:1])
+        self.assertIn("another --sample", self.select(self.frames[:1], "--sample", 100))
+        self.assertIn("Using the active set", self.select(self.frames[:1], "--sample", 100))
+
+    def test_a_training_frame_is_never_picked(self):
+        reordered = self.frames[3][:2] + self.frames[3][:1:-1]
+        pool = [*self.frames[:3], reordered, rattled(self.frames[0], 0.05, self.random)]
+        output = self.select(pool, "--min-grade", 0, ranks=2)
+        self.assertEqual(self.picks(), [4])
+        self.assertIn("Passed over 4 frames that the training set has", output)
+
+    def test_collapsed_frames_are_passed_over(self):
+        def with_a_pair_at(distance, frame):
+            frame = rattled(frame, 0.05, self.random)
+            _, x, *rest = frame[2].split()
+            frame[3] = " ".join([frame[3].split()[0], str(float(x) + distance), *rest]) + "\n"
+            return frame
+
+        pool = [with_a_pair_at(0.6, self.frames[0]), rattled(self.frames[1], 0.2, self.random)]
+        self.assertIn("Passed over 1 collapsed frame", self.select(pool, "--min-grade", 0, ranks=2))
+        self.assertEqual(self.picks(), [1])
+        self.select(pool, "--keep-collapsed")
+        self.assertEqual(self.picks()[0], 0)
+        self.assertAlmostEqual(self.column("shortest_distance", "selection/picks.tsv")[0], 0.6, 5)
+
+        trained = self.write_frames("t.xyz", [*self.frames, with_a_pair_at(0.7, self.frames[0])])
+        self.assertNotIn("collapsed", self.select(pool, train=trained))
+
+    def test_a_large_pick_brings_its_near_copy_inside(self):
+        def sheet(shift):
+            draw = random.Random(2)
+            rows = [
+                f"Si {2.4 * x + draw.uniform(-0.3, 0.3) + shift} {2.4 * y} {draw.uniform(-1, 1)}\n"
+                for x in range(50)
+                for y in range(50)
+            ]
+            return [f"{len(rows)}\n", "\n", *rows]
+
+        self.select([sheet(0), sheet(1)], "--min-grade", 3)
+        self.assertGreater(min(self.column("grade")), 30)
+        self.assertEqual(len(self.picks()), 1)
+
     def test_an_input_is_never_overwritten(self):
         self.select([rattled(self.frames[0], 0.4, self.random)])
         before = self.read("selection/selected.xyz")

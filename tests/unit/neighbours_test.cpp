@@ -104,4 +104,23 @@ TEST_CASE("frames past the neighbour search's limits are refused", "[data]") {
   CHECK_THROWS_AS(find_pairs(blob, 8, "test"), Error);
 }
 
+TEST_CASE("the limits of neighbours and pairs are exact", "[data]") {
+  Random random{3};
+  const Frame frame = random_frame(small_architecture({1, 1}, {1, 1}, 2, 0), 1200, 15, random);
+  const std::vector<Pair> pairs = find_pairs(frame, 5, "test");
+  std::vector<int> neighbours(frame.atoms());
+  for (const Pair& pair : pairs) {
+    ++neighbours[pair.i];
+    ++neighbours[pair.j];
+  }
+  const int most = std::ranges::max(neighbours);
+  const std::vector<SearchedAtom> atoms(frame.atoms(), {0, 0, 2.5F});
+  const auto count = [&](const PairLimits& limits) {
+    return find_pairs(frame, atoms, "test", limits).all.size();
+  };
+  CHECK(count({.neighbours = most, .pairs = pairs.size()}) == pairs.size());
+  CHECK_THROWS_AS(count({.neighbours = most - 1}), Error);
+  CHECK_THROWS_AS(count({.pairs = pairs.size() - 1}), Error);
+}
+
 }  // namespace nep::test
