@@ -17,7 +17,42 @@ GroupName group_name(std::string_view text) {
 
 double finite_or_worst(double error) { return std::isnan(error) ? INFINITY : error; }
 
+ErrorSum shear_errors(const Frame& frame, const Prediction& prediction) {
+  ErrorSum sum;
+  for (int c = 3; c < virial_size && frame.has_virial; ++c) {
+    sum.add(frame.virial[c] / frame.atoms(), prediction.virial[c] / frame.atoms());
+  }
+  return sum;
+}
+
+double factor_if_parallel(const ErrorSum& sum) {
+  return std::abs(sum.cosine()) > 0.8 ? sum.label_factor() : NAN;
+}
+
 }  // namespace
+
+void FactorVotes::add(double factor) {
+  frames += 1;
+  if (std::isfinite(factor)) {
+    (factor > 0 ? same_sign : opposite_sign).add(factor);
+  }
+}
+
+std::optional<double> FactorVotes::winner() const {
+  constexpr int reach = 3;  // bins, or a factor of 1.8 either way
+  for (const LogHistogram* side : {&same_sign, &opposite_sign}) {
+    const double median = side->quantile(0.5) / std::exp2(0.125);  // the middle of its bin
+    double agreeing = 0;
+    for (int bin = 0; bin < LogHistogram::bins; ++bin) {
+      const double distance = 4 * std::log2(LogHistogram::lower_edge(bin) / median) + 0.5;
+      agreeing += std::abs(distance) < reach + 0.5 ? side->counts[bin] : 0;
+    }
+    if (agreeing >= 3 && agreeing >= 0.6 * frames) {
+      return side == &same_sign ? median : -median;
+    }
+  }
+  return std::nullopt;
+}
 
 Assessment::Assessment(const Model& model)
     : offsets_(model.architecture.by_element(model.offsets)) {}
@@ -39,11 +74,10 @@ void Assessment::add(const Frame& frame, const Prediction& prediction) {
   });
   errors_ += own;
 
-  FrameErrors record{{frame.number, frame.line},
-                     frame.atoms(),
-                     {own.of[0], own.of[1], own.of[2]},
-                     group_name(frame.config_type),
-                     0};
+  FrameErrors record{{frame.number, frame.line},        frame.atoms(),
+                     {own.of[0], own.of[1], own.of[2]}, shear_errors(frame, prediction),
+                     group_name(frame.config_type),     0};
+  vote(record);
   add_to_group(record.config_type.data(), own);
   for (int kind = 0; kind < FrameErrors::kinds; ++kind) {
     if (own.of[kind].count > 0) {
@@ -51,6 +85,23 @@ void Assessment::add(const Frame& frame, const Prediction& prediction) {
       sums_.frame_rmses[kind].add(record.score);
       worst_[kind].add(record);
     }
+  }
+}
+
+// Values that vanish by symmetry say nothing, and those of a cluster are parallel by symmetry.
+void Assessment::vote(const FrameErrors& frame) {
+  if (frame.atoms <= largest_cluster) {
+    return;
+  }
+  const ErrorSum& forces = frame.of[target::force];
+  if (forces.prediction_squares > 1e-4 * forces.count) {
+    sums_.votes[target::force].add(factor_if_parallel(forces));
+  }
+  if (frame.shear.prediction_squares > 1e-6 * frame.shear.count) {
+    // A wrong sign or unit changes the shear and the pressure alike.
+    const double factor = factor_if_parallel(frame.of[target::virial]);
+    const double ratio = factor / factor_if_parallel(frame.shear);
+    sums_.votes[target::virial].add(ratio > 1.0 / 3 && ratio < 3 ? factor : NAN);
   }
 }
 

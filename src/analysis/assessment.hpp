@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "src/analysis/culprits.hpp"
 #include "src/analysis/errors.hpp"
@@ -18,12 +19,25 @@ struct FrameErrors {
   FrameId id;
   int atoms;
   std::array<ErrorSum, kinds> of;
+  ErrorSum shear;  // the virial's xy, yz and zx, which no offset of the pressure changes
   GroupName config_type;
   double score;  // what it is ranked by
 
   bool operator<(const FrameErrors& other) const {
     return score != other.score ? score > other.score : id.number < other.id.number;
   }
+};
+
+// Of the frames whose labels run parallel to the model's: how many times as large they are. Frames
+// vote, since one extreme frame can outweigh all others in a sum.
+struct FactorVotes {
+  double frames = 0;  // that could vote
+  LogHistogram same_sign, opposite_sign;
+
+  // NaN for a frame whose labels do not run parallel.
+  void add(double factor);
+  // The factor that most frames agree on, with its sign.
+  std::optional<double> winner() const;
 };
 
 // How a model does on a set of any size, in bounded memory.
@@ -43,6 +57,7 @@ class Assessment {
   const DensityGrid& parity(int kind) const { return parity_[kind]; }
   const LogHistogram& error_sizes(int kind) const { return sums_.error_sizes[kind]; }
   const LogHistogram& frame_rmses(int kind) const { return sums_.frame_rmses[kind]; }
+  const FactorVotes& votes(int kind) const { return sums_.votes[kind]; }  // of forces or virials
   const ErrorSum& forces_of(int element) const { return sums_.forces_by_element[element]; }
   // The first config_types in alphabetical order, and the sum of any others.
   const std::map<std::string, Errors>& groups() const { return groups_; }
@@ -60,9 +75,11 @@ class Assessment {
     std::array<LogHistogram, target::count> error_sizes;
     std::array<LogHistogram, FrameErrors::kinds> frame_rmses;
     std::array<ErrorSum, element_count + 1> forces_by_element;
+    std::array<FactorVotes, FrameErrors::kinds> votes;
     Errors other_groups;
   };
 
+  void vote(const FrameErrors& frame);
   void add_to_group(const std::string& name, const Errors& errors);
 
   ByElement offsets_;

@@ -77,6 +77,7 @@ std::string Composition::name_of_size(int size_class) {
 
 Audit audit_frames(const World& world, std::span<const Frame> frames, std::size_t training,
                    std::span<const FrameClues> clues, const std::vector<std::string>& files) {
+  NEP_ASSERT(clues.size() == frames.size() && training <= frames.size());
   Audit audit;
   audit.sets.emplace_back("Training set", composition_of(world, frames.first(training)));
   if (const Composition test = composition_of(world, frames.subspan(training)); test.frames > 0) {

@@ -1,31 +1,12 @@
 // Checks of labelled frames that need no model, in time linear in the frames of each rank.
 #pragma once
 
-#include <cmath>
 #include <span>
 
+#include "src/analysis/clues.hpp"
 #include "src/analysis/culprits.hpp"
-#include "src/backend/prepared_frame.hpp"
 
 namespace nep {
-
-// What the audit needs of a frame's pairs and of the fit of the offsets.
-struct FrameClues {
-  // How labels compare with those of a plain repulsion between close atoms, which most materials
-  // roughly follow. NaN where either is too small to tell.
-  struct Likeness {
-    float cosine = NAN;
-    float factor = NAN;  // of their sizes
-  };
-
-  float shortest_distance = 0;  // angstrom
-  Likeness forces;
-  Likeness shear;               // the virial without its trace
-  double energy_above_fit = 0;  // eV/atom, over one energy for each element
-};
-
-// But for the energy.
-FrameClues clues_of(const Frame& frame, const PreparedFrame& prepared);
 
 // Only doubles, so that ranks can sum them.
 struct Composition {

@@ -1,47 +1,30 @@
-#include "src/analysis/audit.hpp"
+#include "src/analysis/clues.hpp"
+
 #include "src/analysis/errors.hpp"
 
 namespace nep {
-namespace {
-
-FrameClues::Likeness likeness_of(const ErrorSum& sum, double least_label, double least_repulsion) {
-  if (sum.label_squares <= least_label * least_label * sum.count ||
-      sum.prediction_squares <= least_repulsion * least_repulsion * sum.count) {
-    return {};
-  }
-  return {float(sum.cosine()), float(std::abs(sum.label_factor()))};
-}
-
-ErrorSum compare_shear(const Frame& frame, const std::array<float, virial_size>& virial) {
-  const double label_mean = (frame.virial[0] + frame.virial[1] + frame.virial[2]) / 3;
-  const double mean = (virial[0] + virial[1] + virial[2]) / 3;
-  ErrorSum sum;
-  for (int i = 0; i < virial_size; ++i) {
-    sum.add((frame.virial[i] - (i < 3 ? label_mean : 0)) / frame.atoms(),
-            (virial[i] - (i < 3 ? mean : 0)) / frame.atoms());
-  }
-  return sum;
-}
-
-}  // namespace
 
 // The repulsion is a potential of (sum of the radii / r)^8 / 8, in eV.
 FrameClues clues_of(const Frame& frame, const PreparedFrame& prepared) {
+  NEP_ASSERT(prepared.atoms() == frame.atoms());
   std::vector<float> radii(frame.atoms());
   for (int atom = 0; atom < frame.atoms(); ++atom) {
     radii[atom] = float(zbl_radius(frame.elements[prepared.input_index[atom]]));
   }
   std::vector<Vec3<float>> pushes(frame.atoms());
-  std::array<float, virial_size> virial{};
   float shortest_squared = INFINITY;
+  float largest_ratio = 0;
+  double energy = 0;
   for (const auto& [i, j, d] : std::span(prepared.pairs).first(prepared.angular_pairs)) {
     const float inverse = 1 / std::max(dot(d, d), 0.01F);
     const float ratio = (radii[i] + radii[j]) * (radii[i] + radii[j]) * inverse;
-    const Vec3<float> push = d * ((ratio * ratio) * (ratio * ratio) * inverse);
+    const float power = (ratio * ratio) * (ratio * ratio);
+    const Vec3<float> push = d * (power * inverse);
     pushes[j] = pushes[j] + push;
     pushes[i] = pushes[i] - push;
-    add_virial(d, push * -1.F, virial.data());
+    energy += power / 8;
     shortest_squared = std::min(shortest_squared, dot(d, d));
+    largest_ratio = std::max(largest_ratio, ratio);
   }
   ErrorSum sum;
   for (int atom = 0; atom < int(frame.forces.size()); ++atom) {
@@ -50,8 +33,30 @@ FrameClues clues_of(const Frame& frame, const PreparedFrame& prepared) {
     sum.add(force[1], pushes[atom].y);
     sum.add(force[2], pushes[atom].z);
   }
-  return {std::sqrt(shortest_squared), likeness_of(sum, 0.1, 0.01),
-          likeness_of(compare_shear(frame, virial), 0, 0.005), 0};
+  const bool can_tell =
+      sum.label_squares > 1e-2 * sum.count && sum.prediction_squares > 1e-4 * sum.count;
+  return {.shortest_distance = std::sqrt(shortest_squared),
+          .tightness = std::sqrt(largest_ratio),
+          .neighbours = 2 * float(prepared.angular_pairs) / float(frame.atoms()),
+          .repulsion = float(energy / frame.atoms()),
+          .force_cosine = can_tell ? float(sum.cosine()) : NAN,
+          .force_factor = can_tell ? float(std::abs(sum.label_factor())) : NAN};
+}
+
+LabelSizes::LabelSizes(const Frame& frame) {
+  Vector sum{};
+  for (const auto& [x, y, z] : frame.forces) {
+    largest_force = std::max(largest_force, x * x + y * y + z * z);
+    rms_force += x * x + y * y + z * z;
+    sum = {sum[0] + x, sum[1] + y, sum[2] + z};
+  }
+  largest_force = std::sqrt(largest_force);
+  rms_force = std::sqrt(rms_force / frame.atoms());
+  net_force = std::hypot(sum[0], sum[1], sum[2]) / std::sqrt(frame.atoms());
+  if (frame.has_virial) {
+    const auto [lowest, highest] = std::ranges::minmax(frame.virial);
+    virial = std::max(highest, -lowest) / frame.atoms();
+  }
 }
 
 }  // namespace nep

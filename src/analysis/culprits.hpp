@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "src/base/best_few.hpp"
 #include "src/base/findings.hpp"
 #include "src/data/frame.hpp"
@@ -7,6 +9,16 @@
 
 namespace nep {
 
+// A frame of so few atoms may have any energy and any forces, as a dimer has along its curve.
+inline constexpr int largest_cluster = 4;
+
+// No model and no other calculation is off by so much. A rydberg is 13.6 eV.
+inline bool is_another_unit(double factor) {
+  return std::abs(factor) > 8 || std::abs(factor) < 0.125;
+}
+
+inline constexpr std::string_view force_convention =
+    "Energies are in eV, and forces are minus their gradient, in eV/A";
 inline constexpr std::string_view virial_convention =
     "`virial` is in eV and positive under compression; `stress` is -virial / volume, in eV/A^3 "
     "unless --stress-unit says otherwise";

@@ -1,5 +1,7 @@
 #include "src/analysis/suspects.hpp"
 
+#include "src/base/text.hpp"
+
 namespace nep {
 namespace {
 
@@ -13,12 +15,13 @@ std::string guess_stress_unit(double factor) {
 }
 
 // Returns whether the whole set has such a fault.
-bool check_whole_set(const ErrorSum& sum, int kind, const std::string& file, Findings& findings) {
-  constexpr double fewest_numbers = 18;
-  const double factor = std::abs(sum.label_factor());
-  const bool flipped = sum.cosine() < -0.5;
-  const bool scaled = std::abs(sum.cosine()) > 0.7 && (factor > 4 || factor < 0.25);
-  if (sum.count < fewest_numbers || !(flipped || scaled)) {
+bool check_whole_set(const Assessment& assessment, int kind, const std::string& file,
+                     Findings& findings) {
+  const double signed_factor = assessment.votes(kind).winner().value_or(1);
+  const double factor = std::abs(signed_factor);
+  const bool flipped = signed_factor < 0;
+  const bool scaled = is_another_unit(factor);
+  if (!flipped && !scaled) {
     return false;
   }
   const bool is_force = kind == target::force;
@@ -28,12 +31,17 @@ bool check_whole_set(const ErrorSum& sum, int kind, const std::string& file, Fin
     text += scaled ? " have a flipped sign, and" : " have a flipped sign";
   }
   if (scaled) {
-    text += fmt::format(" are {:.3g} times the model's. {}", factor,
+    text += fmt::format(" are about {} times the model's. {}", two_digits(factor),
                         is_force ? "That looks like a wrong unit" : guess_stress_unit(factor));
   }
-  text.append(". ").append(is_force ? "Forces are minus the gradient, in eV/A" : virial_convention);
+  text.append(". ").append(is_force ? force_convention : virial_convention);
   findings.push_back({log::Level::warning, text});
   return true;
+}
+
+// Whether a frame's error is an ordinary one. A missing label fits.
+bool fits(const Assessment& assessment, const FrameErrors& frame, int kind) {
+  return !(frame.of[kind].rmse() > 3 * assessment.frame_rmses(kind).quantile(0.9));
 }
 
 void find_flipped_frames(const Assessment& assessment, int kind, const std::string& file,
@@ -42,8 +50,16 @@ void find_flipped_frames(const Assessment& assessment, int kind, const std::stri
   Culprits flipped;
   for (const FrameErrors& frame : assessment.worst_frames(kind)) {
     const ErrorSum& sum = frame.of[kind];
-    const double factor = -sum.label_factor();
-    if (sum.rmse() > 6 * usual && sum.cosine() < -0.85 && factor > 0.6 && factor < 2) {
+    const double squares_if_flipped =
+        2 * (sum.label_squares + sum.prediction_squares) - sum.squares;
+    const bool is_opposite = sum.rmse() > 6 * usual && squares_if_flipped < 0.1 * sum.squares;
+    // Where the model is at fault, it is wrong in the frame's other labels too. A pressure alone
+    // may have either sign.
+    const bool blames_the_label =
+        fits(assessment, frame, target::energy) &&
+        (kind == target::force ||
+         (fits(assessment, frame, target::force) && frame.shear.cosine() < -0.7));
+    if (frame.atoms > largest_cluster && is_opposite && blames_the_label) {
       flipped.add({frame.id, sum.rmse()});
     }
   }
@@ -56,20 +72,22 @@ void find_flipped_frames(const Assessment& assessment, int kind, const std::stri
 void find_shifted_energies(const Assessment& assessment, const std::string& file,
                            Findings& findings) {
   const double limit = std::max(0.01, 10 * assessment.frame_rmses(target::energy).quantile(0.9));
-  const double force_limit = 3 * assessment.frame_rmses(target::force).quantile(0.9);
   Culprits shifted;
   for (const FrameErrors& frame : assessment.worst_frames(target::energy)) {
     const ErrorSum& forces = frame.of[target::force];
     // Forces that vanish by symmetry fit any model, and say nothing for it.
     const bool forces_fit = forces.count > 0 && forces.squares < 0.25 * forces.label_squares &&
-                            forces.rmse() < force_limit;
+                            fits(assessment, frame, target::force);
     // A model that is wrong by a force over a third of an angstrom is wrong by that energy.
-    if (frame.score > limit && forces_fit && frame.score > forces.rmse() / 3) {
+    if (frame.atoms > largest_cluster && frame.score > limit && forces_fit &&
+        fits(assessment, frame, target::virial) && frame.score > forces.rmse() / 3) {
       shifted.add({frame.id, frame.score});
     }
   }
   shifted.report(
-      log::Level::warning, file, "an energy that looks shifted, since the forces fit,",
+      log::Level::warning, file,
+      "forces that fit beside a shifted energy, which is from another calculation or of a kind of "
+      "structure that the model has not learnt,",
       [](const Culprit& c) { return fmt::format("by {:.3g} eV/atom", c.size); }, findings);
 }
 
@@ -78,7 +96,7 @@ void find_shifted_energies(const Assessment& assessment, const std::string& file
 Findings find_suspect_labels(const Assessment& assessment, const std::string& file) {
   Findings findings;
   for (const int kind : {target::force, target::virial}) {
-    if (!check_whole_set(assessment.errors().of[kind], kind, file, findings)) {
+    if (!check_whole_set(assessment, kind, file, findings)) {
       find_flipped_frames(assessment, kind, file, findings);
     }
   }
