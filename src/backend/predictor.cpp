@@ -22,16 +22,28 @@ std::vector<Prediction> run(Evaluator& evaluator, std::span<const PreparedFrame>
   return evaluator.predict(all, descriptors);
 }
 
-std::vector<double> numbers_of(const Prediction& prediction) {
-  const auto atoms = double(prediction.forces.size());
-  std::vector<double> numbers{prediction.energy / atoms};
-  for (const double component : prediction.virial) {
-    numbers.push_back(component / atoms);
+// The forces are apart, since the energy's size would hide their errors.
+struct CheckedNumbers {
+  std::vector<double> totals, forces;
+
+  void add(const Prediction& prediction) {
+    const auto atoms = double(prediction.forces.size());
+    totals.push_back(prediction.energy / atoms);
+    for (const double component : prediction.virial) {
+      totals.push_back(component / atoms);
+    }
+    for (const Vector& force : prediction.forces) {
+      forces.insert(forces.end(), force.begin(), force.end());
+    }
   }
-  for (const Vector& force : prediction.forces) {
-    numbers.insert(numbers.end(), force.begin(), force.end());
+};
+
+double radial_pairs_per_angular(const Architecture& architecture) {
+  double most = 1;
+  for (const Cutoff& cutoff : architecture.cutoffs) {
+    most = std::max(most, std::pow(cutoff.radial / cutoff.angular, 3));
   }
-  return numbers;
+  return most;
 }
 
 }  // namespace
@@ -42,7 +54,8 @@ XyzOptions options_for(const Model& model, const std::string& nep_txt, XyzOption
   return options;
 }
 
-Predictor::Predictor(Processor processor, const Model& model, std::vector<std::string> files)
+Predictor::Predictor(Processor processor, const Model& model, std::vector<std::string> files,
+                     double gpu_memory)
     : is_on_gpu_(processor == Processor::gpu),
       preparer_(model.architecture, model.offsets, std::move(files)),
       shortest_(model.architecture.types()),
@@ -50,7 +63,9 @@ Predictor::Predictor(Processor processor, const Model& model, std::vector<std::s
       part_atoms_(is_on_gpu_                   ? 100'000
                   : omp_get_max_threads() == 1 ? 100
                                                : 2000 * omp_get_max_threads()),
-      memory_(available_host_memory()) {
+      memory_(available_host_memory()),
+      gpu_memory_(gpu_memory),
+      radial_pairs_per_angular_(radial_pairs_per_angular(model.architecture)) {
   evaluator_->set_network(model.network);
   if (is_on_gpu_) {
     checker_ = make_evaluator(Processor::cpu, model.architecture, Purpose::predict);
@@ -62,14 +77,14 @@ std::vector<Prediction> Predictor::predict(std::span<const Frame> frames, bool d
   try {
     return predict_in_memory(frames, descriptors);
   } catch (const std::bad_alloc&) {
-    refuse_size(*std::ranges::max_element(frames, {}, &Frame::atoms));
+    refuse_size(*std::ranges::max_element(frames, {}, &Frame::atoms), "the memory");
   }
 }
 
-void Predictor::refuse_size(const Frame& frame) const {
+void Predictor::refuse_size(const Frame& frame, const std::string& memory) const {
   frame.header_place(preparer_.file_of(frame))
-      .fail("the frame, of {} atoms, needs more than the {} of memory that this process has",
-            frame.atoms(), format_bytes(memory_));
+      .fail("the frame, of {} atoms, needs more than {} that this process has", frame.atoms(),
+            memory);
 }
 
 // Refuses, before the memory is taken, a frame that certainly cannot fit.
@@ -79,7 +94,7 @@ PreparedFrame Predictor::prepare(const Frame& frame) const {
   const double atom_bytes = is_on_gpu_ ? 0 : evaluator_->memory_needs().per_step_atom / 2;
   const double left = memory_ - atom_bytes * frame.atoms();
   if (left < 0) {
-    refuse_size(frame);
+    refuse_size(frame, fmt::format("the {} of memory", format_bytes(memory_)));
   }
   PairLimits limits;
   if (left / least_pair_bytes < double(limits.pairs)) {
@@ -89,16 +104,51 @@ PreparedFrame Predictor::prepare(const Frame& frame) const {
   return preparer_(frame, evaluator_->geometry(), limits);
 }
 
+// At least one. The GPU has yet to find the radial pairs, so their bytes are an estimate.
+std::size_t Predictor::frames_that_fit_the_gpu(std::span<const PreparedFrame> frames) const {
+  constexpr double headroom = 3;  // for that, and for an array's old copy while it grows
+  const MemoryNeeds needs = evaluator_->memory_needs();
+  double left = gpu_memory_ / headroom;
+  std::size_t count = 0;
+  for (; count < frames.size() && left >= 0; ++count) {
+    left -= needs.per_frame + (needs.per_atom + needs.per_step_atom) * frames[count].atoms() +
+            radial_pairs_per_angular_ * double(evaluator_->bytes_of(frames[count]));
+  }
+  return std::max<std::size_t>(1, left < 0 ? count - 1 : count);
+}
+
+// A file often starts with a perfect crystal, whose forces say nothing. So this takes several
+// frames.
+void Predictor::check_on_cpu(std::span<const Frame> frames, std::span<const Prediction> on_gpu) {
+  constexpr int enough_atoms = 200;
+  CheckedNumbers actual;
+  CheckedNumbers expected;
+  for (std::size_t i = 0; i < frames.size() && checker_; ++i) {
+    const PreparedFrame prepared = preparer_(frames[i], checker_->geometry());
+    expected.add(run(*checker_, {&prepared, 1}, false)[0]);
+    actual.add(on_gpu[i]);
+    checked_atoms_ += frames[i].atoms();
+    if (checked_atoms_ > frames[i].atoms() && checked_atoms_ >= enough_atoms) {
+      checker_.reset();
+    }
+  }
+  check_against_cpu(actual.totals, expected.totals, "prediction");
+  check_against_cpu(actual.forces, expected.forces, "prediction");
+}
+
 std::vector<Prediction> Predictor::predict_in_memory(std::span<const Frame> frames,
                                                      bool descriptors) {
   std::vector<PreparedFrame> prepared(frames.size());
   parallel_for(frames.size(), [&](std::size_t i) { prepared[i] = prepare(frames[i]); });
-  std::vector<Prediction> predictions = run(*evaluator_, prepared, descriptors);
-  if (checker_ && !frames.empty()) {
-    const PreparedFrame first = preparer_(frames[0], checker_->geometry());
-    const Prediction expected = run(*checker_, {&first, 1}, false)[0];
-    check_against_cpu(numbers_of(predictions[0]), numbers_of(expected), "prediction");
-    checker_.reset();
+  std::vector<Prediction> predictions;
+  for (std::span<const PreparedFrame> rest = prepared; !rest.empty();) {
+    const std::size_t count = is_on_gpu_ ? frames_that_fit_the_gpu(rest) : rest.size();
+    std::ranges::move(run(*evaluator_, rest.first(count), descriptors),
+                      std::back_inserter(predictions));
+    rest = rest.subspan(count);
+  }
+  if (checker_) {
+    check_on_cpu(frames, predictions);
   }
   for (std::size_t i = 0; i < frames.size(); ++i) {
     predictions[i] = prepared[i].complete(predictions[i]);

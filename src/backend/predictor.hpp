@@ -24,8 +24,9 @@ XyzOptions options_for(const Model& model, const std::string& nep_txt, XyzOption
 // Whole predictions of one model, for frames that are used once.
 class Predictor {
  public:
-  // `files` names each Frame::source.
-  Predictor(Processor processor, const Model& model, std::vector<std::string> files);
+  // `files` names each Frame::source. Frames go to a GPU in runs that fit `gpu_memory` bytes.
+  Predictor(Processor processor, const Model& model, std::vector<std::string> files,
+            double gpu_memory = INFINITY);
 
   bool is_on_gpu() const { return is_on_gpu_; }
   // Of the frames so far, within the angular cutoff.
@@ -35,13 +36,15 @@ class Predictor {
   // GPU.
   std::int64_t part_atoms() const { return part_atoms_; }
 
-  // On a GPU, the first call also checks the result against the CPU.
+  // On a GPU, the first frames are also checked against the CPU.
   std::vector<Prediction> predict(std::span<const Frame> frames, bool descriptors);
 
  private:
   std::vector<Prediction> predict_in_memory(std::span<const Frame> frames, bool descriptors);
   PreparedFrame prepare(const Frame& frame) const;
-  [[noreturn]] void refuse_size(const Frame& frame) const;
+  std::size_t frames_that_fit_the_gpu(std::span<const PreparedFrame> frames) const;
+  void check_on_cpu(std::span<const Frame> frames, std::span<const Prediction> on_gpu);
+  [[noreturn]] void refuse_size(const Frame& frame, const std::string& memory) const;
 
   bool is_on_gpu_;
   FramePreparer preparer_;
@@ -49,7 +52,9 @@ class Predictor {
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<Evaluator> checker_;
   std::int64_t part_atoms_;
-  double memory_;  // bytes
+  double memory_, gpu_memory_;  // bytes
+  double radial_pairs_per_angular_;
+  std::int64_t checked_atoms_ = 0;
 };
 
 }  // namespace nep

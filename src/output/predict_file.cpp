@@ -107,7 +107,7 @@ std::vector<std::filesystem::path> PredictionJob::unwanted_outputs() const {
 PredictedFile predict_file(const World& world, const Device& device, const Model& model,
                            const PredictionJob& job, PhaseTimes& times) {
   XyzReader reader(own_range(world, job.xyz), job.options);
-  Predictor predictor(device.processor(), model, {job.xyz});
+  Predictor predictor(device.processor(), model, {job.xyz}, device.gpu_memory());
   std::optional<RowOutput> output;
   Assessment assessment(model);
   FramesToCompress to_compress;

@@ -26,7 +26,7 @@ void for_each_batch(const World& world, const Device& device, const Model& model
                     const std::function<void(AtomBatch&)>& visit) {
   const std::int64_t batch_atoms = std::min(2048 * model.architecture.types(), 65536);
   XyzReader reader(own_range(world, file.path), file.options);
-  Predictor predictor(device.processor(), model, {file.path});
+  Predictor predictor(device.processor(), model, {file.path}, device.gpu_memory());
   world.agree([&] {
     AtomBatch batch;
     std::int64_t atoms = 0;

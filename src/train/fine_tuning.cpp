@@ -33,7 +33,7 @@ template <class Visit>
 void predict_frames(const World& world, const Device& device, const Model& model,
                     std::span<const Frame> frames, const std::vector<std::string>& files,
                     Visit visit) {
-  Predictor predictor(device.processor(), model, files);
+  Predictor predictor(device.processor(), model, files, device.gpu_memory());
   world.agree([&] {
     for_each_part(
         frames.size(), predictor.part_atoms(), [&](std::size_t i) { return frames[i].atoms(); },
