@@ -68,7 +68,7 @@ def main() -> None:
             return lines, 100 * (seconds["audit"] + seconds["report"]) / seconds["total"]
 
         clean = datasets.read_frames(dataset.train)
-        of_clean, share = run(clean)
+        clean_lines, share = run(clean)
 
         # A sign can be told only where the label is not near zero, so those faults go into frames
         # from the upper half.
@@ -88,7 +88,7 @@ def main() -> None:
             found = any(re.search(rf"({words}).*frame {frame + 1} \(", line) for line in lines)
             return "named" if found else "missed"
 
-        row: list[object] = [name, sum(line.startswith("warning") for line in of_clean), share]
+        row: list[object] = [name, sum(line.startswith("warning") for line in clean_lines), share]
         row += [
             named("negated", negated),
             named("shifted|outlying energy", shifted),
