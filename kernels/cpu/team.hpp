@@ -44,7 +44,9 @@ struct CoreTeam {
                       {c.rows, b.rows, packs_of(c.columns)}, write);
   }
 
-  static void multiply_add(const Strided& a, const Matrix& b, const Matrix& c) {
+  // c = kept * c + a * b
+  void multiply_add(const Strided& a, const Matrix& b, float kept, const Matrix& c) const {
+    each_value(c.size(), [&](int i) { at(c.data, i) *= kept; });
     multiply(a, b, c, Write::add);
   }
 

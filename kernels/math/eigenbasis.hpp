@@ -26,6 +26,10 @@ struct Matrix {
   NEP_HD int size() const { return rows * width(); }
   NEP_HD Strided by_rows() const { return {data, width(), 1}; }
   NEP_HD Strided by_columns() const { return {data, 1, width()}; }
+  // An entry of the transposed matrix, or of its padding.
+  NEP_HD float transposed_at(int row, int column) const {
+    return column < rows ? data[column * width() + row] : 0;
+  }
 };
 
 // Hands out consecutive matrices of one array.
@@ -57,29 +61,49 @@ NEP_HD void set_identity(const Team& team, const Matrix& matrix) {
   team.each(matrix.rows, [&](int i) { matrix.data[i * matrix.width() + i] = 1; });
 }
 
+// A rotation in the plane of two axes.
+struct Turn {
+  float cosine, sine;
+
+  template <class R>
+  NEP_HD void apply(R& p, R& q) const {
+    const R old_p = p;
+    p = cosine * old_p - sine * q;
+    q = sine * old_p + cosine * q;
+  }
+};
+
+// The turn that clears the entry pq of a symmetric matrix.
+NEP_HD Turn jacobi_turn(float pp, float qq, float pq) {
+  float tangent = 0;
+  if (fabsf(pq) > 1e-7F * (fabsf(pp) + fabsf(qq))) {
+    const float cotangent = (qq - pp) / (2 * pq);  // of twice the angle
+    tangent = copysignf(1 / (fabsf(cotangent) + sqrtf(1 + cotangent * cotangent)), cotangent);
+  }
+  const float cosine = 1 / sqrtf(1 + tangent * tangent);
+  return {cosine, tangent * cosine};
+}
+
 // `turns` holds the cosine and sine of each match.
 template <class Team>
 NEP_HD void rotate_rows(const Team& team, const Matrix& matrix, int round, const float* turns) {
   const int matches = (matrix.rows + 1) / 2;
   team.each_row(matches, [&](int match) {
     const IndexPair pair = tournament_pair(2 * matches, round, match);
-    const float cosine = turns[2 * match];
-    const float sine = turns[2 * match + 1];
-    if (sine == 0) {
+    const Turn turn{turns[2 * match], turns[2 * match + 1]};
+    if (turn.sine == 0) {
       return;
     }
     team.along_row(matrix.width(), [&](int column) {
-      auto& p = Team::at(matrix.data, pair.p * matrix.width() + column);
-      auto& q = Team::at(matrix.data, pair.q * matrix.width() + column);
-      const auto old_p = p;
-      p = cosine * old_p - sine * q;
-      q = sine * old_p + cosine * q;
+      turn.apply(Team::at(matrix.data, pair.p * matrix.width() + column),
+                 Team::at(matrix.data, pair.q * matrix.width() + column));
     });
   });
 }
 
 // One sweep towards a diagonal `covariance`. The rows of `rotation` become the new axes, in the
 // old basis. `scratch` holds the matrix's size plus rows + 1 floats.
+// kernels/cuda/block_team.cuh has an overload that takes the same turns with fewer barriers.
 template <class Team>
 NEP_HD void jacobi_sweep(const Team& team, const Matrix& covariance, const Matrix& rotation,
                          float* scratch) {
@@ -93,18 +117,13 @@ NEP_HD void jacobi_sweep(const Team& team, const Matrix& covariance, const Matri
   for (int round = 0; round < 2 * matches - 1; ++round) {
     team.each(matches, [&](int match) {
       const IndexPair pair = tournament_pair(2 * matches, round, match);
-      float tangent = 0;
-      if (pair.q < n) {  // with an odd size, one index sits out
-        const float pp = current.data[pair.p * width + pair.p];
-        const float qq = current.data[pair.q * width + pair.q];
-        const float pq = current.data[pair.p * width + pair.q];
-        if (fabsf(pq) > 1e-7F * (fabsf(pp) + fabsf(qq))) {
-          const float cotangent = (qq - pp) / (2 * pq);  // of twice the angle
-          tangent = copysignf(1 / (fabsf(cotangent) + sqrtf(1 + cotangent * cotangent)), cotangent);
-        }
-      }
-      turns[2 * match] = 1 / sqrtf(1 + tangent * tangent);
-      turns[2 * match + 1] = tangent * turns[2 * match];
+      const auto entry = [&](int row, int column) { return current.data[row * width + column]; };
+      const Turn turn =  // with an odd size, one index sits out
+          pair.q < n
+              ? jacobi_turn(entry(pair.p, pair.p), entry(pair.q, pair.q), entry(pair.p, pair.q))
+              : Turn{1, 0};
+      turns[2 * match] = turn.cosine;
+      turns[2 * match + 1] = turn.sine;
     });
     rotate_rows(team, rotation, round, turns);
     rotate_rows(team, current, round, turns);

@@ -29,6 +29,16 @@ struct ParameterBlock {
   std::int64_t state = 0;  // its place in the optimizer's state
 
   NEP_HD int size() const { return rows * padded(columns); }
+  // `touched` is [t][u]: whether a frame of the batch holds both types.
+  NEP_HD bool is_due(const std::uint8_t* touched, int types) const {
+    return centre_type == any_type || touched[centre_type * types + neighbour_type] != 0;
+  }
+  // The pair of types, as t * types + u, without which a copy's gradient is 0.
+  NEP_HD int pair_of_copy(int copy, int types) const {
+    const int centre = scope == Scope::all_centres ? copy : centre_type;
+    const bool fixed_neighbour = scope != Scope::centre && neighbour_type != any_type;
+    return centre * types + (fixed_neighbour ? neighbour_type : copy);
+  }
   NEP_HD int state_size() const {
     const int bases = 2 * rows * padded(rows) + 3 * columns * padded(columns);
     return lanes + 2 * size() + (rotated ? bases : 0);
@@ -72,6 +82,8 @@ NEP_HD float clip_factor(float norm, const UpdateSettings& settings, ClipState& 
 
 // A block's optimizer state, which starts as zeros. All of it is in the current bases.
 struct BlockState {
+  static constexpr int momentum_offset = lanes;  // the variance follows it
+
   float* steps;
   Matrix momentum, variance;
   Matrix row_covariance, row_axes;  // the axes are the rows of their matrix
@@ -92,30 +104,68 @@ NEP_HD BlockState block_state(const ParameterBlock& block, float* all_states) {
           arena.take(c, c)};
 }
 
+// The number of the step that a block takes now, from 1.
+NEP_HD int next_step(const BlockState& state, const UpdateSettings& settings) {
+  // Past this count the bias corrections are 1, and only its place in the cycle matters.
+  const int wrap = (1 << 20) / settings.refresh_interval * settings.refresh_interval;
+  const int previous = int(*state.steps);
+  return (previous < 2 * wrap ? previous : wrap) + 1;
+}
+
+// The bases move fastest at the start, where they are refreshed at each power of two.
+NEP_HD bool ends_with_refresh(int step, const UpdateSettings& settings) {
+  const bool young = step < 2 * settings.refresh_interval;
+  return young ? (step & (step - 1)) == 0 : step % settings.refresh_interval == 0;
+}
+
+struct Adam {
+  float momentum_gain, variance_gain, momentum_debias, variance_debias;
+
+  // Moves the two averages on, and returns the direction.
+  template <class R>
+  NEP_HD R direction(R gradient, R& momentum, R& variance) const {
+    momentum += momentum_gain * (gradient - momentum);
+    variance += variance_gain * (gradient * gradient - variance);
+    return momentum * momentum_debias / (square_root(variance * variance_debias) + 1e-12F);
+  }
+};
+
+NEP_HD Adam adam_at(float step, const UpdateSettings& settings) {
+  return {1 - settings.momentum_decay, 1 - settings.variance_decay,
+          1 / (1 - powf(settings.momentum_decay, step)),
+          1 / (1 - powf(settings.variance_decay, step))};
+}
+
+// How a block's parameters follow its direction.
+struct Descent {
+  float kept, rate;
+
+  template <class R>
+  NEP_HD R moved(R parameter, R direction) const {
+    return kept * parameter - rate * direction;
+  }
+};
+
+NEP_HD Descent descent_of(const ParameterBlock& block, const UpdateSettings& settings) {
+  return {1 - settings.rate * settings.weight_decay * block.decay, settings.rate * block.rate};
+}
+
 // Replaces the gradient by Adam's direction.
 template <class Team>
 NEP_HD void adam_direction(const Team& team, const UpdateSettings& settings, float step,
                            const BlockState& state, const Matrix& gradient) {
-  const float momentum_debias = 1 / (1 - powf(settings.momentum_decay, step));
-  const float variance_debias = 1 / (1 - powf(settings.variance_decay, step));
-  const float momentum_gain = 1 - settings.momentum_decay;
-  const float variance_gain = 1 - settings.variance_decay;
+  const Adam adam = adam_at(step, settings);
   team.each_value(gradient.size(), [&](int i) {
     auto& g = Team::at(gradient.data, i);
-    auto& m = Team::at(state.momentum.data, i);
-    auto& v = Team::at(state.variance.data, i);
-    m += momentum_gain * (g - m);
-    v += variance_gain * (g * g - v);
-    g = m * momentum_debias / (square_root(v * variance_debias) + 1e-12F);
+    g = adam.direction(g, Team::at(state.momentum.data, i), Team::at(state.variance.data, i));
   });
 }
 
-// covariance = decay * covariance + samples^T samples
 template <class Team>
-NEP_HD void add_covariance(const Team& team, const Matrix& samples, float decay,
-                           const Matrix& covariance) {
-  team.each_value(covariance.size(), [&](int i) { Team::at(covariance.data, i) *= decay; });
-  team.multiply_add(samples.by_columns(), samples, covariance);
+NEP_HD void start_bases(const Team& team, const BlockState& state) {
+  set_identity(team, state.row_axes);
+  set_identity(team, state.column_axes);
+  set_identity(team, state.column_axes_transposed);
 }
 
 // Moves both bases towards their eigenvectors, and Adam's averages with them.
@@ -149,20 +199,41 @@ NEP_HD void refresh_bases(const Team& team, const BlockState& state, MatrixArena
   team.multiply(variance.by_rows(), inverse, state.variance);
 }
 
+// In the next three, a column of each result needs only the same column of the scratch matrix. So
+// several teams may share out the columns, if `in` and `out` are not the same.
+template <class Team>
+NEP_HD void into_bases(const Team& team, const BlockState& state, const Matrix& in,
+                       const Matrix& half_turned, const Matrix& out) {
+  team.multiply(in.by_rows(), state.column_axes_transposed, half_turned);
+  team.multiply(state.row_axes.by_rows(), half_turned, out);
+}
+
+template <class Team>
+NEP_HD void out_of_bases(const Team& team, const BlockState& state, const Matrix& in,
+                         const Matrix& half_turned, const Matrix& out) {
+  team.multiply(in.by_rows(), state.column_axes, half_turned);
+  team.multiply(state.row_axes.by_columns(), half_turned, out);
+}
+
+// `gradient` is in the bases.
+template <class Team>
+NEP_HD void add_to_covariances(const Team& team, const BlockState& state, float decay,
+                               const Matrix& gradient, const Matrix& transposed) {
+  team.transpose(gradient, transposed);
+  team.multiply_add(gradient.by_columns(), gradient, decay, state.column_covariance);
+  team.multiply_add(gradient.by_rows(), transposed, decay, state.row_covariance);
+}
+
 // Replaces the gradient by SOAP's direction.
 template <class Team>
 NEP_HD void soap_direction(const Team& team, const UpdateSettings& settings, float step,
                            const BlockState& state, const Matrix& gradient, MatrixArena scratch) {
   const Matrix half_turned = scratch.take(gradient.rows, gradient.columns);
-  team.multiply(gradient.by_rows(), state.column_axes_transposed, half_turned);
-  team.multiply(state.row_axes.by_rows(), half_turned, gradient);
-  const Matrix transposed = scratch.take(gradient.columns, gradient.rows);
-  team.transpose(gradient, transposed);
-  add_covariance(team, gradient, settings.covariance_decay, state.column_covariance);
-  add_covariance(team, transposed, settings.covariance_decay, state.row_covariance);
+  into_bases(team, state, gradient, half_turned, gradient);
+  add_to_covariances(team, state, settings.covariance_decay, gradient,
+                     scratch.take(gradient.columns, gradient.rows));
   adam_direction(team, settings, step, state, gradient);
-  team.multiply(gradient.by_rows(), state.column_axes, half_turned);
-  team.multiply(state.row_axes.by_columns(), half_turned, gradient);
+  out_of_bases(team, state, gradient, half_turned, gradient);
 }
 
 struct UpdateArrays {
@@ -170,62 +241,45 @@ struct UpdateArrays {
   const float* gradient;
   float* state;
   float clip;                   // multiplies the gradient
-  const std::uint8_t* touched;  // [t][u]: whether a frame of the batch holds both types
+  const std::uint8_t* touched;  // as ParameterBlock::is_due() takes it
   int types;
-
-  NEP_HD bool is_due(const ParameterBlock& block) const {
-    return block.centre_type == any_type ||
-           touched[block.centre_type * types + block.neighbour_type] != 0;
-  }
-
-  // Whether this copy's gradient can be other than 0.
-  NEP_HD bool has_gradient(const ParameterBlock& block, int copy) const {
-    const int centre = block.scope == Scope::all_centres ? copy : block.centre_type;
-    const bool fixed_neighbour = block.scope != Scope::centre && block.neighbour_type != any_type;
-    return touched[centre * types + (fixed_neighbour ? block.neighbour_type : copy)] != 0;
-  }
 };
 
-// `scratch` holds block.scratch_size() floats.
+// The whole step of one block, on a core. kernels/cuda/update.cu takes the same steps for all
+// blocks at once. `scratch` holds block.scratch_size() floats.
 template <class Team>
 NEP_HD void update_block(const Team& team, const ParameterBlock& block,
                          const UpdateSettings& settings, const UpdateArrays& arrays,
                          float* scratch) {
   const BlockState state = block_state(block, arrays.state);
   const int size = block.size();
-  // Past this count the bias corrections are 1, and only its place in the cycle matters.
-  const int wrap = (1 << 20) / settings.refresh_interval * settings.refresh_interval;
-  const int previous = int(*state.steps);
-  const int step = (previous < 2 * wrap ? previous : wrap) + 1;
+  const int step = next_step(state, settings);
 
   MatrixArena arena{scratch};
   const Matrix direction = arena.take(block.rows, block.columns);
   team.each_value(size, [&](int i) {
     auto sum = Team::at(arrays.gradient, block.first + i);
     for (int copy = 1; copy < block.copies; ++copy) {
-      if (arrays.has_gradient(block, copy)) {
+      if (arrays.touched[block.pair_of_copy(copy, arrays.types)] != 0) {
         sum += Team::at(arrays.gradient, block.first + copy * block.copy_step + i);
       }
     }
     Team::at(direction.data, i) = sum * arrays.clip;
   });
-  team.each(1, [&](int) { *state.steps = float(step); });
+  *state.steps = float(step);
 
   if (block.rotated) {
     if (step == 1) {
-      set_identity(team, state.row_axes);
-      set_identity(team, state.column_axes);
-      set_identity(team, state.column_axes_transposed);
+      start_bases(team, state);
     }
     soap_direction(team, settings, float(step), state, direction, arena);
   } else {
     adam_direction(team, settings, float(step), state, direction);
   }
 
-  const float rate = settings.rate * block.rate;
-  const float kept = 1 - settings.rate * settings.weight_decay * block.decay;
+  const Descent descent = descent_of(block, settings);
   const auto apply = [&](float* parameters, int i) {
-    Team::at(parameters, i) = kept * Team::at(parameters, i) - rate * Team::at(direction.data, i);
+    Team::at(parameters, i) = descent.moved(Team::at(parameters, i), Team::at(direction.data, i));
   };
   if (block.copies == 1) {
     team.each_value(size, [&](int i) { apply(arrays.parameters + block.first, i); });
@@ -235,10 +289,7 @@ NEP_HD void update_block(const Team& team, const ParameterBlock& block,
       team.along_row(size, [&](int i) { apply(parameters, i); });
     });
   }
-  // The bases move fastest at the start, where they are refreshed at each power of two.
-  const bool young = step < 2 * settings.refresh_interval;
-  const bool due = young ? (step & (step - 1)) == 0 : step % settings.refresh_interval == 0;
-  if (block.rotated && due) {
+  if (block.rotated && ends_with_refresh(step, settings)) {
     refresh_bases(team, state, MatrixArena{scratch});
   }
 }

@@ -2,6 +2,7 @@
 #include <cuda_runtime.h>
 #include <sanitizer/asan_interface.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <deque>
 #include <map>
@@ -242,6 +243,9 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     return cudaErrorInvalidResourceHandle;
   }
   event->stream = stream;
+  if (stream->capture != nullptr) {
+    return cudaSuccess;
+  }
   event->reached = std::make_shared<bool>(false);
   return standin::enqueue(stream, [reached = event->reached] { *reached = true; });
 }
@@ -250,6 +254,19 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   const std::scoped_lock lock(one_caller);
   return *event->reached || sticky_error != cudaSuccess ? sticky_error
                                                         : drain(*event->stream, *event->reached);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  if (event->stream == nullptr || event->stream->capture == nullptr) {
+    return cudaErrorInvalidValue;
+  }
+  if (stream->capture == nullptr) {
+    return cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal);
+  }
+  cudaGraph_t branch = nullptr;
+  cudaStreamEndCapture(event->stream, &branch);
+  std::ranges::move(branch->work, std::back_inserter(stream->capture->work));
+  return cudaGraphDestroy(branch);
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {

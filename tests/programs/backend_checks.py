@@ -52,7 +52,7 @@ class BackendChecks:
         for ranks in (1, 2):
             arguments = (case / "nep.txt", case / "frames.xyz", "--descriptors", "atom")
             self.run_program("nep_predict", *arguments, "-o", ranks, ranks=ranks)
-        names = [path.name for path in (self.folder / "1").iterdir()]
+        names = [path.name for path in (self.folder / "1").glob("[!.]*")]
         self.assertEqual(len(names), 7)
         self.assert_same_files("1", "2", names)
         descriptors = table(self.folder / "2/descriptor.out")

@@ -51,7 +51,7 @@ void CpuOptimizer::update(const UpdateSettings& settings, float gradient_norm) {
     return;
   }
   const auto update_if_due = [&](const ParameterBlock& block) {
-    if (arrays.is_due(block)) {
+    if (block.is_due(arrays.touched, arrays.types)) {
       evaluator_.kernels().update(block, settings, arrays,
                                   evaluator_.own_worker().scratch(scratch_floats_));
     }

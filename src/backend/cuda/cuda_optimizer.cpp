@@ -11,32 +11,12 @@ CudaOptimizer::CudaOptimizer(CudaEvaluator& evaluator, CudaGradient& gradient,
     : evaluator_(evaluator),
       gradient_(gradient),
       stream_(evaluator.queue().stream()),
-      state_size_(state.size()) {
-  const Shape& shape = evaluator.context().model.shape;
-  const int launch_blocks = 2 * multiprocessors();
-  int scratch_floats = 0;
-  for (const ParameterBlock& block : blocks) {
-    scratch_floats = std::max(scratch_floats, block.scratch_size());
-  }
-  view_ = {.blocks = blocks_.upload(blocks, stream_),
-           .blocks_of_scope = {},
-           .parameters = evaluator.device_parameters(),
-           .gradient = values_.reserve(shape.parameters(), stream_),
-           .state = state_.upload(state, stream_),
-           .touched = touched_.reserve(std::size_t(shape.types) * shape.types, stream_),
-           .handover = handover_.reserve(1, stream_),
-           .scratch = scratch_.reserve(std::size_t(scratch_floats) * launch_blocks, stream_),
-           .scratch_floats = scratch_floats,
-           .launch_blocks = launch_blocks,
-           .launch_threads = 32 * launch_setting("NEP_CUDA_UPDATE_WARPS", 16, 16)};
-  for (const ParameterBlock& block : blocks) {
-    ++view_.blocks_of_scope[int(block.scope)];
-  }
-}
+      state_size_(state.size()),
+      update_(evaluator, blocks, state, halted_.reserve(1, stream_)) {}
 
 ClipState CudaOptimizer::clip_state() {
   ClipState state{};
-  std::memcpy(&state, state_.download(sizeof state / sizeof(float), stream_).data(), sizeof state);
+  std::memcpy(&state, update_.state(sizeof state / sizeof(float)).data(), sizeof state);
   return state;
 }
 
@@ -51,19 +31,23 @@ std::vector<LossSums> CudaOptimizer::train(std::span<const Step> steps, PhaseTim
     for (std::size_t i = 0; i < steps.size(); ++i) {
       if (timing_kernels_) {
         evaluator_.queue().time_kernels(&times);
-        enqueue_step();
+        update_.enqueue_refresh(stream_);
+        gradient_.enqueue();
+        update_.enqueue();
         evaluator_.queue().time_kernels(nullptr);
       } else {
         check(cudaGraphLaunch(graph_.get(), stream_), "launching a step");
       }
     }
+    update_.enqueue_refresh(stream_);
   });
   return evaluator_.work().sums(entries);
 }
 
 void CudaOptimizer::enqueue_step() {
-  gradient_.enqueue();
-  evaluator_.queue().queued(update(evaluator_.launch(), evaluator_.context(), view_), "update");
+  evaluator_.queue().side_by_side([&](cudaStream_t side) { update_.enqueue_refresh(side); },
+                                  [&] { gradient_.enqueue(); });
+  update_.enqueue();
 }
 
 void CudaOptimizer::capture_step() {

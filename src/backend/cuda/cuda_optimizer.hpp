@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/cuda/update.hpp"
 #include "src/backend/cuda/cuda_gradient.hpp"
+#include "src/backend/cuda/cuda_update.hpp"
 
 namespace nep::cuda {
 
@@ -12,7 +12,7 @@ class CudaOptimizer final : public Optimizer {
                 const std::vector<ParameterBlock>& blocks, const std::vector<float>& state);
 
   std::vector<LossSums> train(std::span<const Step> steps, PhaseTimes& times) override;
-  std::vector<float> state() override { return state_.download(state_size_, stream_); }
+  std::vector<float> state() override { return update_.state(state_size_); }
   ClipState clip_state() override;
 
  private:
@@ -23,11 +23,8 @@ class CudaOptimizer final : public Optimizer {
   CudaGradient& gradient_;
   cudaStream_t stream_;
   std::size_t state_size_;
-  OptimizerView view_{};
-  DeviceArray<ParameterBlock> blocks_;
-  DeviceArray<float> values_, state_, scratch_;
-  DeviceArray<std::uint8_t> touched_;
-  DeviceArray<UpdateHandover> handover_;
+  DeviceArray<int> halted_;
+  DeviceUpdate update_;
   Graph graph_;
   bool graph_rebuilds_frames_ = false;
   // For scripts/gpu-check: runs the kernels one by one, without the graph, and books their times.

@@ -14,13 +14,12 @@ int launch_setting(const char* name, int usual, int most) {
                                       1, most));
 }
 
-int multiprocessors() {
+int gpu_attribute(cudaDeviceAttr attribute) {
   int device = 0;
-  int count = 0;
+  int value = 0;
   check(cudaGetDevice(&device), "cudaGetDevice");
-  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device),
-        "cudaDeviceGetAttribute");
-  return count;
+  check(cudaDeviceGetAttribute(&value, attribute, device), "cudaDeviceGetAttribute");
+  return value;
 }
 
 void KernelQueue::queued(cudaError_t status, const char* kernel) {
@@ -49,6 +48,16 @@ Graph KernelQueue::capture(const std::function<void()>& enqueue) const {
   cudaGraphExec_t executable = nullptr;
   check(cudaGraphInstantiateWithFlags(&executable, captured, 0), "instantiating a graph");
   return Graph(executable);
+}
+
+void KernelQueue::side_by_side(const std::function<void(cudaStream_t)>& beside,
+                               const std::function<void()>& enqueue) const {
+  check(cudaEventRecord(fork_.get(), stream()), "forking a graph");
+  check(cudaStreamWaitEvent(side_stream_.get(), fork_.get(), 0), "forking a graph");
+  beside(side_stream_.get());
+  check(cudaEventRecord(join_.get(), side_stream_.get()), "joining a graph");
+  enqueue();
+  check(cudaStreamWaitEvent(stream(), join_.get(), 0), "joining a graph");
 }
 
 }  // namespace nep::cuda

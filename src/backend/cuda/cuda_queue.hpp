@@ -11,7 +11,8 @@ namespace nep::cuda {
 int launch_setting(const char* name, int usual, int most);
 
 // Of the present GPU.
-int multiprocessors();
+int gpu_attribute(cudaDeviceAttr attribute);
+inline int multiprocessors() { return gpu_attribute(cudaDevAttrMultiProcessorCount); }
 
 using Graph = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
@@ -30,9 +31,15 @@ class KernelQueue {
 
   // Turns what `enqueue` queues into a graph, without running it.
   Graph capture(const std::function<void()>& enqueue) const;
+  // In a capture: what `beside` queues on the stream that it is given may run while what `enqueue`
+  // queues on this one does. What follows waits for both.
+  void side_by_side(const std::function<void(cudaStream_t)>& beside,
+                    const std::function<void()>& enqueue) const;
 
  private:
   Owned<cudaStream_t, cudaStreamDestroy> stream_{new_stream()};
+  Owned<cudaStream_t, cudaStreamDestroy> side_stream_{new_stream()};
+  Event fork_ = new_event(), join_ = new_event();
   PhaseTimes* times_ = nullptr;
   Stopwatch since_kernel_;
 };
