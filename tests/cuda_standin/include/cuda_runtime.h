@@ -62,6 +62,11 @@ struct dim3 {
   explicit dim3(unsigned x) noexcept : x(x) {}
 };
 
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
+inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
+
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
   std::size_t dynamicSmemBytes;
