@@ -87,15 +87,20 @@ class Comparison {
 
 }  // namespace
 
-Findings check_consistency(const std::vector<Frame>& series, bool forces_pull,
+Findings check_consistency(const std::vector<std::vector<Frame>>& all_series, bool forces_pull,
                            const std::string& file) {
   std::optional<double> by_energies;
   std::optional<double> by_shear;
-  if (series.size() >= fewest_votes + 2) {
+  for (const std::vector<Frame>& series : all_series) {  // the first that can tell decides
+    const bool has_news =
+        !by_energies || (!by_shear && std::ranges::any_of(series, &Frame::has_virial));
+    if (!has_news || series.size() < fewest_votes + 2) {
+      continue;
+    }
     if (std::vector<Prediction> expected = predict_from_forces(series, file); !expected.empty()) {
       const Comparison comparison(series, std::move(expected));
-      by_energies = comparison.energy_factor();
-      by_shear = comparison.shear_factor();
+      by_energies = by_energies ? by_energies : comparison.energy_factor();
+      by_shear = by_shear ? by_shear : comparison.shear_factor();
     }
   }
   const double energy = by_energies.value_or(forces_pull ? -1 : 1);

@@ -121,19 +121,9 @@ class LabelChecks {
   }
 
   void check_signs_and_units() const {
-    const std::vector<std::int64_t> numbers = peers_.typical_series();
-    std::string own;
-    for (const Checked& f : frames_) {
-      if (std::ranges::count(numbers, f.frame->number) > 0) {
-        pack_frame(*f.frame, own);
-      }
-    }
-    std::vector<Frame> series(numbers.size());
-    for (const std::string& bytes : world_.gather(own)) {
-      for (std::string_view rest = bytes; !rest.empty();) {
-        Frame frame = unpack_frame(rest);
-        series[std::ranges::find(numbers, frame.number) - numbers.begin()] = std::move(frame);
-      }
+    std::vector<std::vector<Frame>> series;
+    for (const std::vector<std::int64_t>& numbers : peers_.typical_series()) {
+      series.push_back(gather_frames(numbers));
     }
     const bool pull = forces_pull_throughout();
     world_.agree([&] {
@@ -144,6 +134,24 @@ class LabelChecks {
  private:
   using Culprit = Culprits::Culprit;
   using Checked = CheckedFrame;
+
+  std::vector<Frame> gather_frames(const std::vector<std::int64_t>& numbers) const {
+    std::string own;
+    for (const Checked& f : frames_) {
+      if (std::ranges::count(numbers, f.frame->number) > 0) {
+        pack_frame(*f.frame, own);
+      }
+    }
+    std::vector<Frame> gathered(numbers.size());
+    for (const std::string& bytes : world_.gather(own)) {
+      for (std::string_view rest = bytes; !rest.empty();) {
+        Frame frame = unpack_frame(rest);
+        const auto place = std::ranges::find(numbers, frame.number) - numbers.begin();
+        gathered[place] = std::move(frame);
+      }
+    }
+    return gathered;
+  }
 
   // Stretched bonds and soft modes pull too. Strong forces beside bonds of full strength do not.
   bool forces_pull_throughout() const {

@@ -1,5 +1,6 @@
 #include "src/analysis/peers.hpp"
 
+#include <map>
 #include <numeric>
 
 #include "src/base/random.hpp"
@@ -129,43 +130,52 @@ Culprits Peers::negated_forces() const {
   return culprits;
 }
 
-std::vector<std::int64_t> Peers::typical_series() const {
+std::vector<std::int64_t> Peers::series_from(std::vector<const Record*> group) {
+  // Equal volumes are shuffled, or a trajectory's frames would hardly differ from the next.
+  std::ranges::sort(group, {}, [](const Record* record) {
+    return std::pair(record->volume, mix_bits(record->id.number));
+  });
+  const std::size_t wanted = std::clamp(3000 / group[group.size() / 2]->atoms, 20, 48);
+  const std::size_t count = std::min(group.size(), wanted);
+  std::vector<std::int64_t> numbers;
+  for (const Record* record : std::span(group).subspan((group.size() - count) / 2, count)) {
+    numbers.push_back(record->id.number);
+  }
+  return numbers;
+}
+
+std::vector<std::vector<std::int64_t>> Peers::typical_series() const {
   constexpr int most_frame_atoms = 600;
-  std::vector<const Record*> largest;
-  std::vector<const Record*> group;
+  constexpr std::size_t most_series = 4;
+  std::map<std::uint64_t, std::vector<const Record*>> groups;
   for (const Record& record : records_) {
+    // Forces that vanish by symmetry tell nothing.
     if (record.atoms > largest_cluster && record.atoms <= most_frame_atoms &&
-        record.sizes.rms_force > 0) {
-      group.push_back(&record);
-    }
-    if (&record == &records_.back() || (&record + 1)->group != record.group) {
-      if (group.size() > largest.size()) {
-        largest.swap(group);
-      }
-      group.clear();
+        record.sizes.rms_force > 1e-3) {
+      groups[record.group].push_back(&record);
     }
   }
-  struct Offer {
+  struct GroupSize {
     std::size_t frames;
     std::uint64_t group;
-  };
-  const Offer own{largest.size(), largest.empty() ? 0 : largest[0]->group};
-  const Offer best = std::ranges::max(world_.gather_items(std::vector{own}), {},
-                                      [](const Offer& o) { return std::pair(o.frames, ~o.group); });
 
-  std::vector<std::int64_t> numbers;
-  if (own.frames > 0 && own.group == best.group) {
-    // Equal volumes are shuffled, or a trajectory's frames would hardly differ from the next.
-    std::ranges::sort(largest, {}, [](const Record* record) {
-      return std::pair(record->volume, mix_bits(record->id.number));
-    });
-    const std::size_t wanted = std::clamp(3000 / largest[own.frames / 2]->atoms, 20, 48);
-    const std::size_t count = std::min(own.frames, wanted);
-    for (const Record* record : std::span(largest).subspan((own.frames - count) / 2, count)) {
-      numbers.push_back(record->id.number);
+    bool operator<(const GroupSize& other) const {
+      return std::pair(other.frames, group) < std::pair(frames, other.group);
     }
+  };
+  BestFew<GroupSize> largest(most_series);
+  for (const auto& [group, members] : groups) {
+    largest.add({members.size(), group});
   }
-  return world_.gather_items(numbers);
+  largest.join(world_);
+
+  std::vector<std::vector<std::int64_t>> series;
+  for (const GroupSize& size : largest.sorted()) {
+    const auto own = groups.find(size.group);
+    series.push_back(world_.gather_items(own != groups.end() ? series_from(own->second)
+                                                             : std::vector<std::int64_t>()));
+  }
+  return series;
 }
 
 }  // namespace nep

@@ -17,9 +17,9 @@ class Peers {
   std::vector<Culprits::Culprit> outlying_energies() const;
   Culprits negated_forces() const;
 
-  // The numbers of a few dozen small frames of the commonest composition, of nearly equal volume
-  // for each atom, and in order of that. Collective.
-  std::vector<std::int64_t> typical_series() const;
+  // For each of the commonest compositions, the numbers of a few dozen small frames of nearly equal
+  // volume for an atom, in order of that. Collective.
+  std::vector<std::vector<std::int64_t>> typical_series() const;
 
  private:
   struct Record {
@@ -33,6 +33,7 @@ class Peers {
   };
 
   std::vector<const Record*> peers_of(std::size_t record) const;
+  static std::vector<std::int64_t> series_from(std::vector<const Record*> group);
 
   const World& world_;
   std::vector<Record> records_;  // whole groups, each in order of the repulsion
