@@ -112,7 +112,7 @@ class LabelChecks {
     // virial, which is 8/3 of its energy, follows it.
     const double limit = std::max(10.0, 10 * quantile_of(size, 0.9));
     const auto plausible = [&](const Checked& f) {
-      return limit + f.sizes.rms_force + (is_squeezed(f) ? 80 : 3) * f.clues.repulsion;
+      return limit + f.sizes.rms_force + (is_squeezed(f) ? 80.0 : 3.0) * f.clues.repulsion;
     };
     warn_of(
         "an outlying virial or stress",

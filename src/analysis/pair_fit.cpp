@@ -42,11 +42,11 @@ class PairFit {
     double squares = 0;
     Eigen::Index components = 0;
     for (std::size_t f = 0; f < frames_.size(); ++f) {
-      const Eigen::MatrixXd dF_dslopes = force_derivatives(f, unknowns);
+      const Eigen::MatrixXd derivatives = force_derivatives(f, unknowns);
       const Eigen::Map<const Eigen::VectorXd> forces(frames_[f].forces[0].data(),
-                                                     dF_dslopes.cols());
-      normal.selfadjointView<Eigen::Lower>().rankUpdate(dF_dslopes);
-      right += dF_dslopes * forces;
+                                                     derivatives.cols());
+      normal.selfadjointView<Eigen::Lower>().rankUpdate(derivatives);
+      right += derivatives * forces;
       squares += forces.squaredNorm();
       components += forces.size();
     }

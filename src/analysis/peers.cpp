@@ -16,7 +16,8 @@ std::uint64_t composition_hash(const Frame& frame) {
   for (const int element : frame.elements) {
     ++counts[element];
   }
-  const int units = std::accumulate(counts.begin(), counts.end(), 0, std::gcd<int, int>);
+  const int units =
+      std::max(1, std::accumulate(counts.begin(), counts.end(), 0, std::gcd<int, int>));
   Random hash{};
   for (int element = 1; element <= element_count; ++element) {
     if (counts[element] > 0) {
