@@ -1,5 +1,5 @@
 #include "apps/command_line.hpp"
-#include "src/commands/train_command.hpp"
+#include "src/config/config.hpp"
 
 namespace nep {
 namespace {
@@ -91,10 +91,22 @@ Parsed parse_arguments(int argc, char** argv, TrainOptions& options) {
   app.add_flag("--swa", options.average, "Average the weights over the last epochs");
   add_choice<std::optional<Dialect>, Dialect>(
       app, "--dialect", options.dialect,
-      {{"torchnep", Dialect::torchnep}, {"gpumd", Dialect::gpumd}, {"gnep", Dialect::gnep}},
+      {{"torchnep", Dialect::torchnep},
+       {"gpumd", Dialect::gpumd},
+       {"gnep", Dialect::gnep},
+       {"neppo", Dialect::neppo}},
       "Whose meanings nep.in has; default: told from its keywords");
   app.add_flag("--check", options.check_only,
                "Check the inputs, ranks and GPUs, and estimate memory and time; train nothing");
+  app.add_flag_callback(
+      "--keywords",
+      [] {
+        for (const std::string_view keyword : nep_in_keywords()) {
+          fmt::print("{}\n", keyword);
+        }
+        throw CLI::Success();
+      },
+      "List the keywords that nep.in may have");
   add_device_options(app, options.device);
   add_memory_option(app, options);
   add_run_options(app, options);

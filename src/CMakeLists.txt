@@ -17,9 +17,10 @@ add_layer(physics USES backend_layer)
 add_layer(parallel USES backend_layer PRIVATE MPI::MPI_CXX)
 add_layer(config USES parallel_layer)
 add_layer(analysis USES parallel_layer PRIVATE Eigen3::Eigen)
-add_layer(train USES config_layer analysis_layer PRIVATE Eigen3::Eigen)
+add_layer(train USES config_layer analysis_layer)
+add_layer(prepare USES train_layer PRIVATE Eigen3::Eigen)
 add_layer(select USES analysis_layer Eigen3::Eigen PRIVATE ${OPENBLAS_LIBRARY})
-add_layer(output USES train_layer physics_layer)
+add_layer(output USES prepare_layer physics_layer)
 add_layer(commands USES output_layer select_layer)
 
 # An object of its own, so that only nep_select needs OpenBLAS and cuBLAS.

@@ -32,7 +32,7 @@ __device__ Vec3<float> take_force(unsigned long long* fixed) {
 // Also stores the forces, and the loss's derivatives by them.
 __device__ Part part_of_thread(const Work& work, const BatchEntry& entry, const DeviceFrame& frame,
                                int pair_totals) {
-  const LossSettings settings = present_batch(work).loss;
+  const LossTerm term = term_for(target::force, frame.label.is_unusual, present_batch(work).loss);
   Part part{};
   LossSums sums{};
   for (int atom = int(threadIdx.x); atom < frame.atoms; atom += block_threads) {
@@ -41,7 +41,7 @@ __device__ Part part_of_thread(const Work& work, const BatchEntry& entry, const 
     part.totals.energy += global(work.energies)[i];
     const Vec3<float> force = take_force(global(work.fixed_forces) + 4 * i);
     global(work.forces)[i] = force;
-    global(work.dL_dF)[i] = {force_loss(force, label, settings, sums)};
+    global(work.dL_dF)[i] = {force_loss(force, label, term, sums)};
   }
   for (int i = int(threadIdx.x); i < pair_totals; i += block_threads) {
     const PairTotals totals = global(work.pair_totals)[entry.first_tile * tile_warps + i];

@@ -11,13 +11,16 @@ enum Index { energy, force, virial, stress, count };
 }
 
 struct LossTerm {
-  float weight;  // of one squared error: lambda over the number of such errors in a step
-  float huber;   // errors past this count linearly; infinite for plain squares
+  float weight;           // of one squared error: lambda over the number of such errors in a step
+  float huber;            // errors past this count linearly; infinite for plain squares
+  float fade = INFINITY;  // errors past this count by their logarithm, so their pull fades
 };
 
 struct LossSettings {
   LossTerm term[target::count];  // energy and virial errors are per atom
   float shear;                   // multiplies the squares of the off-diagonal virial errors
+  // Multiplies Huber's limits for an unusual frame, whose pull never fades.
+  float unusual_leeway = 1;
 };
 
 // Labels are what the network must add: the offsets and ZBL are already taken off.
@@ -26,7 +29,13 @@ struct FrameLabel {
   float virial[virial_size];           // eV
   float energy_weight, virial_weight;  // 0 without that label
   float stress_per_virial;             // GPa/eV
+  bool is_unusual;  // in its geometry or elements, so a large error is no sign of a wrong label
 };
+
+NEP_HD LossTerm term_for(int kind, bool is_unusual, const LossSettings& settings) {
+  const LossTerm term = settings.term[kind];
+  return is_unusual ? LossTerm{term.weight, term.huber * settings.unusual_leeway} : term;
+}
 
 struct alignas(16) ForceLabel {
   Vec3<float> force;  // eV/angstrom
@@ -57,19 +66,25 @@ struct FrameSlopes {
 // Adds one error's cost to `loss`, and returns the weighted cost's derivative.
 template <class Sum>
 NEP_HD float penalize(float error, float weight, const LossTerm& term, Sum& loss) {
-  const float cut = clamp(error, -term.huber, term.huber);
-  loss += weight * cut * (2 * error - cut);
+  float cut = clamp(error, -term.huber, term.huber);
+  if (const float size = fabsf(error); size > term.fade) {
+    const float share = quick_quotient(term.fade, size);
+    loss += weight * term.huber * (2 * term.fade * (1 - logf(share)) - term.huber);
+    cut *= share;
+  } else {
+    loss += weight * cut * (2 * error - cut);
+  }
   return 2 * term.weight * weight * cut;
 }
 
 // Returns dL/dF.
 NEP_HD Vec3<float> force_loss(const Vec3<float>& force, const ForceLabel& label,
-                              const LossSettings& settings, LossSums& sums) {
+                              const LossTerm& term, LossSums& sums) {
   const Vec3<float> error = force - label.force;
   float loss = 0;
-  const Vec3<float> slope{penalize(error.x, label.weight, settings.term[target::force], loss),
-                          penalize(error.y, label.weight, settings.term[target::force], loss),
-                          penalize(error.z, label.weight, settings.term[target::force], loss)};
+  const Vec3<float> slope{penalize(error.x, label.weight, term, loss),
+                          penalize(error.y, label.weight, term, loss),
+                          penalize(error.z, label.weight, term, loss)};
   sums.squares[target::force] += dot(error, error);
   sums.loss[target::force] += loss;
   return slope;
@@ -84,7 +99,8 @@ NEP_HD FrameSlopes frame_loss(double energy, const double* virial, int atoms,
     const float error = float(energy - label.energy) * per_atom;
     sums.squares[target::energy] += error * error;
     sums.energy_bias += error * label.energy_weight;
-    slopes.dL_dE = per_atom * penalize(error, label.energy_weight, settings.term[target::energy],
+    slopes.dL_dE = per_atom * penalize(error, label.energy_weight,
+                                       term_for(target::energy, label.is_unusual, settings),
                                        sums.loss[target::energy]);
   }
   if (label.virial_weight > 0) {
@@ -95,8 +111,9 @@ NEP_HD FrameSlopes frame_loss(double energy, const double* virial, int atoms,
       const float weight = label.virial_weight * (i < 3 ? 1.F : settings.shear);
       sums.squares[target::virial] += error * error;
       sums.squares[target::stress] += stress_error * stress_error;
-      slopes.dL_dW[i] = per_atom * penalize(error, weight, settings.term[target::virial],
-                                            sums.loss[target::virial]);
+      slopes.dL_dW[i] =
+          per_atom * penalize(error, weight, term_for(target::virial, label.is_unusual, settings),
+                              sums.loss[target::virial]);
     }
   }
   return slopes;

@@ -143,6 +143,7 @@ void FramePreparer::set_labels(const Frame& frame, PreparedFrame& prepared) cons
   label.energy = frame.energy - fixed.energy;
   label.energy_weight = frame.has_energy ? weight * frame.energy_weight : 0;
   label.virial_weight = frame.has_virial ? weight : 0;
+  label.is_unusual = frame.is_unusual;
   label.stress_per_virial = float(frame.stress_per_virial());
   for (int i = 0; i < virial_size; ++i) {
     label.virial[i] = float(frame.virial[i] - fixed.virial[i]);

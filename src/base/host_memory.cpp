@@ -53,6 +53,21 @@ double available_host_memory() {
   return available;
 }
 
+double address_space_left() {
+  double left = unlimited;
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    rlimit limit{};
+    double used_kilobytes = 0;
+    if ((word == "VmSize:" || word == "VmData:") && status >> used_kilobytes &&
+        getrlimit(word == "VmSize:" ? RLIMIT_AS : RLIMIT_DATA, &limit) == 0 &&
+        limit.rlim_cur != RLIM_INFINITY) {
+      left = std::min(left, double(limit.rlim_cur) - 1024 * used_kilobytes);
+    }
+  }
+  return left;
+}
+
 void ask_for_huge_pages(void* start, std::size_t bytes) {
   constexpr std::size_t huge_page = std::size_t(2) << 20U;
   if (std::align(huge_page, huge_page, start, bytes) != nullptr) {

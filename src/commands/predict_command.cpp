@@ -7,7 +7,7 @@
 #include "src/base/output_file.hpp"
 #include "src/base/stopwatch.hpp"
 #include "src/base/text.hpp"
-#include "src/config/recipe.hpp"
+#include "src/config/setting_list.hpp"
 #include "src/output/output_folder.hpp"
 #include "src/output/predict_file.hpp"
 #include "src/parallel/folder_lock.hpp"

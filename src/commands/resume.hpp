@@ -1,20 +1,44 @@
-// Whether and where an earlier run in the folder goes on.
+// Whether and where an earlier run goes on.
 #pragma once
 
 #include "src/output/output_folder.hpp"
-#include "src/train/inputs.hpp"
+#include "src/prepare/inputs.hpp"
 
 namespace nep {
 
-// The checkpoint that the command refers to. Without one, the folder must be free of results.
-std::optional<Checkpoint> checkpoint_to_resume(const World& world, const TrainOptions& options,
-                                               const OutputFolder& folder);
+struct Start {
+  Checkpoint checkpoint;  // with this run's settings; its progress has not begun in a new run
+  bool clears_folder = false;
+  bool is_finished = false;           // in this folder, so there is nothing to do
+  std::optional<int> earlier_epochs;  // of the finished run in this folder that this one extends
+};
 
-// Fails, on all ranks alike, and says what changed, unless the lists agree.
-void check_same_run(const SettingList& earlier, const SettingList& now, const OutputFolder& folder);
+// Collective.
+class Resumer {
+ public:
+  // Fails on a folder or a named checkpoint that cannot be used, before any frame is read.
+  Resumer(const World& world, const Config& config, const OutputFolder& folder);
 
-// Where to go on from when the run is to have more epochs than it had.
-Checkpoint checkpoint_to_extend(const World& world, Checkpoint last, int last_epoch_before_decay,
-                                const OutputFolder& folder);
+  // Fails, and says what changed, if the checkpoint belongs to another run.
+  Start start_for(const Frames& frames) const;
+
+ private:
+  struct Found {
+    Checkpoint checkpoint;
+    bool is_in_folder;
+  };
+
+  Found named() const;
+  std::optional<Found> own() const;
+  std::optional<Found> earlier_run() const;
+  RunSettings settings_to_resume(const Frames& frames, const RunSettings& earlier) const;
+  Start go_on_from(const Found& found, RunSettings settings) const;
+
+  const World& world_;
+  const Config& config_;
+  const OutputFolder& folder_;
+  Origin origin_;
+  std::optional<Found> earlier_;
+};
 
 }  // namespace nep

@@ -24,26 +24,33 @@ std::vector<Cutoff> read_cutoffs(const KeywordLine& line, int types) {
   return line.cutoffs(line.count() / 2, types);
 }
 
+// Older tables have three screening terms in a row, where a fourth of zeros adds nothing.
 std::vector<Zbl::Row> read_zbl_table(const std::string& path, int types) {
-  constexpr std::size_t width = std::tuple_size_v<Zbl::Row>;
+  constexpr std::size_t full_width = std::tuple_size_v<Zbl::Row>;
+  constexpr std::size_t older_width = full_width - 2;
   std::vector<Zbl::Row> table(types * (types + 1) / 2);
-  std::size_t count = 0;
+  std::vector<std::pair<double, Place>> numbers;
   LineReader reader(path);
   while (const std::optional<std::string_view> line = reader.next()) {
     for (const std::string_view word : split_words(line->substr(0, line->find('#')))) {
-      if (count == table.size() * width) {
-        reader.place().fail("{} types need {} numbers, but more follow", types, count);
+      if (numbers.size() == table.size() * full_width) {
+        reader.place().fail("{} types need {} numbers, but more follow", types, numbers.size());
       }
-      Zbl::Row& row = table[count / width];
-      row[count % width] = checked_real(word, "a ZBL parameter", max_length, reader.place());
-      if (count++ % width == 1 && !(0 <= row[0] && row[0] < row[1])) {
-        reader.place().fail("the inner radius must be from 0 to below the outer one");
-      }
+      numbers.emplace_back(checked_real(word, "a ZBL parameter", max_length, reader.place()),
+                           reader.place());
     }
   }
-  if (count < table.size() * width) {
-    reader.place().fail("the file ends after {} numbers; {} types need {}", count, types,
+  const std::size_t width = numbers.size() == table.size() * older_width ? older_width : full_width;
+  if (numbers.size() < table.size() * width) {
+    reader.place().fail("the file ends after {} numbers; {} types need {}", numbers.size(), types,
                         table.size() * width);
+  }
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    Zbl::Row& row = table[i / width];
+    row[i % width] = numbers[i].first;
+    if (i % width == 1 && !(0 <= row[0] && row[0] < row[1])) {
+      numbers[i].second.fail("the inner radius must be from 0 to below the outer one");
+    }
   }
   return table;
 }
@@ -90,7 +97,7 @@ void read_l_max(const NepIn& nep_in, const KeywordLine& line, Architecture& arch
         "`l_max {0} 2 0` or `l_max {0} 0 0`, or choose with --dialect",
         architecture.l_max);
   }
-  architecture.extras = nep_in.dialect() == Dialect::gpumd ? 1 : 0;
+  architecture.extras = follows_gpumd(nep_in.dialect()) ? 1 : 0;
 }
 
 // Overwrites what nep.in gives.
@@ -160,25 +167,6 @@ void check_against_parent(const NepIn& nep_in, const Architecture& parent) {
   check("neuron", given.neurons == expected.neurons || given.neurons == expected.neurons + 1,
         std::to_string(expected.neurons));
   check("zbl", given.zbl == expected.zbl, expected.zbl ? expected.zbl_values() : "none");
-}
-
-ForceWeighting force_weighting(const NepIn& nep_in, const Architecture& architecture) {
-  ForceWeighting weighting{std::vector<double>(architecture.types(), 1),
-                           nep_in.real("force_delta").value_or(0)};
-  if (const KeywordLine* const line = nep_in.find("type_weight")) {
-    if (nep_in.find("type") == nullptr) {
-      line->fail("type_weight needs a `type` line");
-    }
-    const std::vector<int> listed = nep_in.find("type")->elements();
-    line->expect(int(listed.size()), int(listed.size()));
-    for (int i = 0; i < line->count(); ++i) {
-      const double weight = line->real(i, 0, 1e6);
-      if (const int type = architecture.type_of(listed[i]); type >= 0) {
-        weighting.by_type[type] = weight;
-      }
-    }
-  }
-  return weighting;
 }
 
 }  // namespace nep

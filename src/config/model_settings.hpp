@@ -1,7 +1,6 @@
 // The model that nep.in asks for.
 #pragma once
 
-#include "src/backend/prepared_frame.hpp"
 #include "src/config/nep_in.hpp"
 
 namespace nep {
@@ -11,7 +10,5 @@ Architecture requested_architecture(const NepIn& nep_in);
 
 // Fails if nep.in gives a model keyword another value than the parent of a fine-tuning has.
 void check_against_parent(const NepIn& nep_in, const Architecture& parent);
-
-ForceWeighting force_weighting(const NepIn& nep_in, const Architecture& architecture);
 
 }  // namespace nep

@@ -17,8 +17,26 @@ void count(Line line) { line.single().integer(0, 1); }
 void count_or_zero(Line line) { line.single().integer(0, 0); }
 void not_negative(Line line) { line.single().real(0, 0, 1e9); }
 void positive(Line line) { line.single().positive(); }
-void any_number(Line line) { line.single().real(0, -1e30); }
-void checked_with_the_model(Line /*line*/) {}
+void checked_later(Line /*line*/) {}
+
+// neppo takes a value for each of its stages.
+void weights(Line line) {
+  for (int i = 0; i < std::max(1, line.count()); ++i) {
+    line.real(i, 0, 1e9);
+  }
+}
+
+void numbers(Line line) {
+  for (int i = 0; i < std::max(1, line.count()); ++i) {
+    line.real(i, -1e30);
+  }
+}
+
+void generations(Line line) {
+  for (int i = 0; i < std::max(1, line.count()); ++i) {
+    line.integer(i, line.count() > 1 ? 1 : 0);
+  }
+}
 
 void fraction(Line line) {
   if (line.single().positive() > 1) {
@@ -41,10 +59,16 @@ void must_be_off(Line line, const char* what) {
   }
 }
 
-void version(Line line) {
-  if (line.single().integer(0, 0) != 4) {
-    line.fail("version {} is not supported; models are written as NEP4, so use version 4",
-              line.word());
+void model(Line line) {
+  if (!equal_ignoring_case(line.single().word(), "nep")) {
+    line.fail("model {} is not supported; only plain potentials, `model nep`, can be trained",
+              quote(line.word()));
+  }
+}
+
+void energy_differences(Line line) {
+  if (line.single().real(0, 0) > 0) {
+    line.fail("lambda_d asks to fit the energy differences of ediff.in, which is not supported");
   }
 }
 
@@ -70,6 +94,10 @@ void cosine_restarts(Line line) {
 }
 
 void huber(Line line) {
+  if (line.count() == 1 && !parse_real(line.word())) {
+    one_of(line, {"auto", "off"});
+    return;
+  }
   line.expect(3, 3);
   for (int i = 0; i < 3; ++i) {
     line.positive(i);
@@ -84,7 +112,7 @@ void save_potential(Line line) {
 }
 
 // Which tool a keyword points to, and whether it changes anything here.
-enum class Kind { shared, torchnep, gnep, gpumd, unused, unused_gpumd };
+enum class Kind { shared, torchnep, gnep, gpumd, neppo, unused, unused_gpumd };
 
 struct Keyword {
   std::string_view name;
@@ -95,8 +123,8 @@ struct Keyword {
 const std::vector<Keyword>& keywords() {
   static const std::vector<Keyword> table{
       {"type", [](Line line) { line.elements(); }},
-      {"version", version},
-      {"cutoff", checked_with_the_model},
+      {"version", count_or_zero},
+      {"cutoff", checked_later},
       {"n_max", [](Line line) { line.counts(max_functions); }},
       {"basis_size", [](Line line) { line.counts(max_basis); }},
       {"l_max", [](Line line) { line.l_max_and_extras(); }},
@@ -105,6 +133,8 @@ const std::vector<Keyword>& keywords() {
       {"use_typewise_cutoff_zbl", [](Line line) { line.expect(0, 1); }},
       {"neighbor_headroom", [](Line line) { line.single().real(0, 1, 1000); }},
 
+      {"model", model},
+      {"lambda_d", energy_differences, Kind::unused},
       {"model_type", model_type},
       {"mode", model_type},
       {"atomic_v", [](Line line) { must_be_off(line, "atomic dipoles or polarizabilities"); }},
@@ -123,11 +153,11 @@ const std::vector<Keyword>& keywords() {
       {"fine_tune", [](Line line) { line.expect(1, 3); }, Kind::gpumd},
       {"import_q_scaler", flag, Kind::gpumd},
 
-      {"lambda_e", not_negative},
-      {"lambda_f", not_negative},
-      {"lambda_v", not_negative},
-      {"lambda_shear", not_negative},
-      {"type_weight", checked_with_the_model},
+      {"lambda_e", weights},
+      {"lambda_f", weights},
+      {"lambda_v", weights},
+      {"lambda_shear", weights},
+      {"type_weight", checked_later},
       {"force_delta", not_negative},
       {"huber_delta", huber},
 
@@ -137,7 +167,7 @@ const std::vector<Keyword>& keywords() {
        }},
       {"epoch", count},
       {"batch", batch},
-      {"weight_decay", not_negative},
+      {"weight_decay", weights},
       {"stop_lr", not_negative},
       {"lr", positive, Kind::torchnep},
       {"lr_scheduler",
@@ -160,18 +190,29 @@ const std::vector<Keyword>& keywords() {
       {"start_lr", positive, Kind::gnep},
       {"lr_cos_restart", cosine_restarts, Kind::gnep},
       {"energy_shift", flag, Kind::gnep},
-      {"seed", count_or_zero},
+      {"learning_rate", checked_later, Kind::neppo},
+      {"loss_form",
+       [](Line line) {
+         one_of(line, {"mse", "rmse"});
+       },
+       Kind::neppo},
+      {"seed", [](Line line) { line.single().integer(0, std::numeric_limits<int>::min()); }},
 
-      {"generation", count_or_zero, Kind::unused_gpumd},
+      {"generation", generations, Kind::unused_gpumd},
       {"population", count, Kind::unused_gpumd},
       {"sigma0", positive, Kind::unused_gpumd},
       {"initial_para", positive, Kind::unused_gpumd},
       {"output_interval", count, Kind::unused_gpumd},
+      {"nep_compile",
+       [](Line line) {
+         one_of(line, {"on", "off", "1", "0"});
+       },
+       Kind::unused_gpumd},
       {"q_scaler", positive, Kind::unused_gpumd},
-      {"lambda_q", not_negative, Kind::unused_gpumd},
-      {"lambda_z", not_negative, Kind::unused_gpumd},
-      {"lambda_1", any_number, Kind::unused},
-      {"lambda_2", any_number, Kind::unused},
+      {"lambda_q", weights, Kind::unused_gpumd},
+      {"lambda_z", weights, Kind::unused_gpumd},
+      {"lambda_1", numbers, Kind::unused},
+      {"lambda_2", numbers, Kind::unused},
   };
   return table;
 }
@@ -184,7 +225,7 @@ const Keyword* keyword_named(std::string_view name) {
 }  // namespace
 
 const char* dialect_name(Dialect dialect) {
-  return dialect == Dialect::torchnep ? "TorchNEP" : dialect == Dialect::gpumd ? "GPUMD" : "gnep";
+  return std::array{"TorchNEP", "GPUMD", "gnep", "neppo"}.at(int(dialect));
 }
 
 std::vector<std::string_view> NepIn::known_keywords() {
@@ -206,6 +247,11 @@ NepIn::NepIn(const std::string& path, std::optional<Dialect> dialect) : path_(pa
     if (keyword == nullptr && parse_integer(line.keyword())) {
       line.fail("expected a keyword, but found a number; the arguments are nep.in, then train.xyz");
     }
+    if (keyword == nullptr &&
+        (line.keyword().starts_with("spin_") || line.keyword().starts_with("lambda_spin"))) {
+      line.fail("{} asks for a spin model; only plain potentials can be trained",
+                quote(line.keyword()));
+    }
     if (keyword == nullptr) {
       line.fail("unknown keyword {}; did you mean {}?", quote(line.keyword()),
                 nearest_word(line.keyword(), known_keywords()));
@@ -215,6 +261,7 @@ NepIn::NepIn(const std::string& path, std::optional<Dialect> dialect) : path_(pa
   }
   if (dialect) {
     dialect_ = *dialect;
+    is_for_evolution_ = dialect_ == Dialect::gpumd;
   } else {
     tell_dialect();
   }
@@ -227,13 +274,16 @@ void NepIn::tell_dialect() {
         lines_, [&](const auto& entry) { return keyword_named(entry.first)->kind == kind; });
   };
   const bool counts_epochs = find("epoch") != nullptr;
+  const KeywordLine* const generation = find("generation");
+  const bool evolves = has(Kind::unused_gpumd) || integer("batch").value_or(0) >= gpumd_batch;
   if (std::filesystem::path(path_).filename() == "gnep.in" || has(Kind::gnep)) {
     dialect_ = Dialect::gnep;
+  } else if (has(Kind::neppo) || (generation != nullptr && generation->count() > 1)) {
+    dialect_ = Dialect::neppo;
   } else if (!counts_epochs &&
-             (find("generation") != nullptr ||
-              (!has(Kind::torchnep) && (has(Kind::gpumd) || has(Kind::unused_gpumd) ||
-                                        integer("batch").value_or(0) >= gpumd_batch)))) {
+             (generation != nullptr || (!has(Kind::torchnep) && (has(Kind::gpumd) || evolves)))) {
     dialect_ = Dialect::gpumd;
+    is_for_evolution_ = evolves;
   } else {
     dialect_is_certain_ = counts_epochs || has(Kind::torchnep);
   }
@@ -254,28 +304,15 @@ std::optional<int> NepIn::integer(const std::string& keyword) const {
   return line != nullptr ? std::optional(line->integer(0, 0)) : std::nullopt;
 }
 
-std::string NepIn::unused_note() const {
-  std::string note;
-  const auto add = [&](std::string_view text) {
-    note.append(note.empty() ? "" : ", ").append(text);
-  };
+std::vector<std::string> NepIn::idle_keywords() const {
+  std::vector<std::string> names;
   for (const auto& [name, line] : lines_) {
-    const Kind kind = keyword_named(name)->kind;
-    if (kind == Kind::unused || kind == Kind::unused_gpumd) {
-      add(name);
-    } else if (name == "batch" && dialect_ == Dialect::gpumd) {
-      add("batch (without `epoch` it counts frames for each generation)");
-    } else if (name == "energy_shift" && !line.flag()) {
-      add("energy_shift (offsets are always fitted)");
-    } else if (name == "output_descriptor" && line.flag() && !is_on("prediction")) {
-      add("output_descriptor (it needs `prediction 1`)");
-    } else if (name == "use_typewise_cutoff_zbl" && find("zbl") == nullptr) {
-      add("use_typewise_cutoff_zbl (it needs `zbl`)");
-    } else if (name.find("stage2") != std::string::npos && name != "stage2" && !is_on("stage2")) {
-      add(name + " (it needs `stage2 1`)");
+    if (const Kind kind = keyword_named(name)->kind;
+        kind == Kind::unused || kind == Kind::unused_gpumd) {
+      names.push_back(name);
     }
   }
-  return note;
+  return names;
 }
 
 }  // namespace nep

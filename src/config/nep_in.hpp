@@ -1,4 +1,5 @@
-// nep.in, in the dialects of TorchNEP, of GPUMD's nep and of GPUMD's gnep.
+// The lines of nep.in, in the dialects of TorchNEP, neppo, and GPUMD's nep and gnep. Only this
+// folder reads them; the rest of the program gets a Config.
 #pragma once
 
 #include <filesystem>
@@ -6,13 +7,10 @@
 #include <optional>
 #include <string>
 
+#include "src/config/request.hpp"
 #include "src/model/keyword_line.hpp"
 
 namespace nep {
-
-enum class Dialect { torchnep, gpumd, gnep };
-
-const char* dialect_name(Dialect dialect);
 
 // The lines of the file, each checked on its own.
 class NepIn {
@@ -37,8 +35,10 @@ class NepIn {
   std::optional<int> integer(const std::string& keyword) const;
   bool is_on(const std::string& keyword) const { return integer(keyword).value_or(0) != 0; }
 
-  // The keywords in the file that change nothing, with the reason; empty if there are none.
-  std::string unused_note() const;
+  // Whether the file is meant for GPUMD's evolution strategy, whose `batch` is far too large here.
+  bool is_for_evolution() const { return is_for_evolution_; }
+  // The keywords in the file that have no effect on any run.
+  std::vector<std::string> idle_keywords() const;
 
   static std::vector<std::string_view> known_keywords();
 
@@ -49,6 +49,7 @@ class NepIn {
   std::map<std::string, KeywordLine> lines_;
   Dialect dialect_ = Dialect::torchnep;
   bool dialect_is_certain_ = true;
+  bool is_for_evolution_ = false;
 };
 
 }  // namespace nep

@@ -1,32 +1,29 @@
-// How to train: nep.in's training keywords, with defaults from the size of the data.
+// How to train: a Request, with defaults from the size of the data.
 #pragma once
 
 #include <limits>
 #include <utility>
 #include <vector>
 
-#include "src/config/nep_in.hpp"
-#include "src/data/targets.hpp"
+#include "src/config/request.hpp"
+#include "src/model/architecture.hpp"
 
 namespace nep {
-
-enum class UpdateRule { soap, adamw };
-enum class Scheduler { linear, cosine, plateau, step };
 
 // Up to this many types, SOAP takes all the c of a centre type as one matrix.
 inline constexpr int most_types_in_one_matrix = 6;
 
 struct Stage {
+  int first_epoch = 0;             // epochs before it
+  bool moves_with_epochs = false;  // since that is a share of the run
   double rate = 0;
+  std::optional<double> end_rate;  // makes the stage a cosine of its own
   // The loss weights move geometrically from the first to the last over the run.
   ByTarget first_weights{}, last_weights{};
+  double shear = 1;
+  double weight_decay = 0;
   int patience = 0;  // epochs, for the plateau and step schedules
   double factor = 1;
-};
-
-struct CosineRestarts {
-  int warm_up_epochs, period;
-  double growth, decay;
 };
 
 struct Recipe {
@@ -39,48 +36,48 @@ struct Recipe {
   std::uint64_t seed = 0;
 
   Scheduler scheduler = Scheduler::linear;
-  Stage stage1;
-  std::optional<Stage> stage2;
-  int stage2_epoch = 0;  // epochs before it
+  std::vector<Stage> stages;
   double stop_rate = 0;
   std::optional<CosineRestarts> restarts;
   int early_stop = 0;
+  double max_gradient_norm = INFINITY;
 
   bool weights_are_on_rmse = false;  // as in GPUMD's nep; otherwise on mean squares
-  double shear = 1;
-  ByTarget huber{};
-  double weight_decay = 0;
-  double max_gradient_norm = 0;
+  ErrorLimits error_limits;
+  std::vector<double> type_weights;  // of the force errors; empty for all 1
+  double force_delta = 0;
 
   bool average = false;  // over the last epochs
-  bool fine_tuning = false;
   bool freeze_descriptor = false;
+  bool imports_scaler = false;
+  double neighbour_headroom = 0;
+};
+
+// Everything that decides a run's result.
+struct RunSettings {
+  Request asked;
+  Architecture architecture;  // for the elements that the model keeps; `neurons` is that of nep.txt
+  Recipe recipe;
+  // Names and checksums of the frames, and of the model to fine-tune.
+  std::vector<std::pair<std::string, std::string>> inputs;
 };
 
 struct ProblemSize {
   std::int64_t frames, atoms;
-  int types;
   double types_in_a_frame;  // on average
-  double basis;             // the mean of the radial and the angular basis
   bool all_types_occur = true;
 };
 
-// What the command line, or a checkpoint, fixes.
-struct RecipeOverrides {
-  std::uint64_t seed = 0;
-  std::optional<int> global_batch, epochs;
-  bool average = false;
-  bool fine_tuning = false;
-  bool freeze_descriptor = false;
-};
+// `kept_batch` is the global batch of a run that is resumed.
+Recipe make_recipe(const Request& request, const Architecture& architecture,
+                   const ProblemSize& size, int ranks,
+                   std::optional<int> kept_batch = std::nullopt);
 
-Recipe make_recipe(const NepIn& nep_in, const ProblemSize& size, int ranks,
-                   const RecipeOverrides& overrides);
+// Where a stage begins in a run of so many epochs.
+int first_epoch_of(const StageRequest& stage, int epochs);
 
-// Names and values, for the log and to tell whether a checkpoint belongs to this run.
-using SettingList = std::vector<std::pair<std::string, std::string>>;
-
-SettingList list_settings(const Architecture& architecture);
-SettingList list_settings(const Recipe& recipe);
+// `now`, but with the values of `earlier` for whatever both leave to the defaults. So a run resumes
+// as it began, even after a default has changed.
+RunSettings with_earlier_defaults(RunSettings now, const RunSettings& earlier);
 
 }  // namespace nep

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/config/nep_in.hpp"
+#include "src/config/request.hpp"
 #include "src/data/xyz_options.hpp"
 #include "src/parallel/device.hpp"
 #include "src/parallel/run_clock.hpp"

@@ -40,6 +40,7 @@ struct FrameHeader {
   bool has_energy = false;
   bool has_virial = false;
   bool labelled_by_model = false;  // it says labelled_by=NEP, as nep_predict writes
+  bool is_unusual = false;         // among the training frames, as FrameLabel has it
   Source source = Source::training;
 
   double volume() const;

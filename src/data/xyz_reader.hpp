@@ -30,6 +30,7 @@ class XyzReader {
 
   const std::string& path() const { return path_; }
   std::int64_t offset() const { return lines_.offset(); }
+  std::int64_t lines_read() const { return lines_.place().line; }  // with those before the range
   const XyzOptions& options() const { return options_; }
   const XyzTally& tally() const { return tally_; }
 

@@ -4,7 +4,7 @@ namespace nep {
 
 std::string format_loss_file(const std::vector<EpochRecord>& epochs, Dialect dialect,
                              bool has_test) {
-  const bool gpumd = dialect == Dialect::gpumd;
+  const bool gpumd = follows_gpumd(dialect);
   const std::size_t sets = has_test || gpumd ? 2 : 1;
   // The header is GPUMD's, by which calorine tells the ten-column layouts apart.
   std::string text = gpumd ? "# columns generation total L1 L2" : "# columns generation total";

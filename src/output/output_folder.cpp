@@ -30,9 +30,10 @@ std::vector<fs::path> files_matching(const fs::path& folder,
 }  // namespace
 
 std::vector<fs::path> training_results_in(const fs::path& folder) {
-  return files_matching(folder, {"nep.txt", "nep_best.txt", "nep_final.txt", "nep_average.txt",
-                                 "nep_*gen*.txt", "nep_after_*.txt", "*nep.restart", "loss.out",
-                                 "checkpoint*.bin", "checkpoint*.pt", "summary.json"});
+  return files_matching(
+      folder, {"nep.txt", "nep_format1.txt", "nep_best.txt", "nep_final.txt", "nep_average.txt",
+               "nep_*gen*.txt", "nep_after_*.txt", "*nep.restart", "loss.out", "checkpoint*.bin",
+               "checkpoint*.pt", "summary.json"});
 }
 
 OutputFolder::OutputFolder(const World& world, fs::path path, std::vector<fs::path> inputs)

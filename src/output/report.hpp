@@ -2,6 +2,7 @@
 
 #include "src/analysis/assessment.hpp"
 #include "src/analysis/audit.hpp"
+#include "src/config/setting_list.hpp"
 #include "src/physics/stability.hpp"
 #include "src/train/train_state.hpp"
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "src/analysis/errors.hpp"
-#include "src/config/recipe.hpp"
+#include "src/config/setting_list.hpp"
 
 namespace nep {
 

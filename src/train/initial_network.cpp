@@ -46,17 +46,29 @@ InputStatistics measure_inputs(const World& world, FrameStore& store, std::span<
 
 // One over the widest range that any type's atoms span. The standard deviation trains faster on
 // narrow data, but lets a few compressed frames saturate the neurons.
-std::vector<float> scaler_of(const InputStatistics& statistics, std::size_t width) {
+std::vector<float> scaler_of(const InputStatistics& statistics, const Shape& shape) {
+  const std::size_t width = shape.descriptors;
+  std::vector<double> ranges(width);
+  std::vector<double> sizes(width);
+  for (std::size_t i = 0; i < statistics.atoms.size(); ++i) {
+    ranges[i % width] = std::max(ranges[i % width], statistics.high[i] - statistics.low[i]);
+    sizes[i % width] = std::max({sizes[i % width], statistics.high[i], -statistics.low[i]});
+  }
+  const auto largest = [&](const std::vector<double>& values, bool radial) {
+    const std::span all(values);
+    return std::ranges::max(radial ? all.first(shape.radial.functions)
+                                   : all.subspan(shape.radial.functions));
+  };
+  // Where all atoms are nearly alike, as in one perfect crystal, a step in c moves the descriptors
+  // by many times their range. They are then scaled by their size instead.
+  const bool all_alike = largest(ranges, true) < 0.1 * largest(sizes, true);
   std::vector<float> scaler;
   for (std::size_t d = 0; d < width; ++d) {
-    double range = 0;
-    double size = 0;
-    for (std::size_t i = d; i < statistics.atoms.size(); i += width) {
-      range = std::max(range, statistics.high[i] - statistics.low[i]);
-      size = std::max({size, statistics.high[i], -statistics.low[i]});
-    }
     // Symmetry can make a descriptor constant or zero; its rounding errors must not be magnified.
-    scaler.push_back(float(1 / std::max({range, 0.02 * size, 1e-4})));
+    const double least = all_alike
+                             ? std::max(0.01, 0.5 * largest(sizes, int(d) < shape.radial.functions))
+                             : std::max(1e-4, 0.02 * sizes[d]);
+    scaler.push_back(float(1 / std::max(ranges[d], least)));
   }
   return scaler;
 }
@@ -103,7 +115,7 @@ void normalize_inputs(const World& world, FrameStore& store, std::span<const int
   const InputStatistics statistics = measure_inputs(world, store, training, model.architecture);
 
   if (model.scaler.empty()) {
-    model.scaler = scaler_of(statistics, width);
+    model.scaler = scaler_of(statistics, network.shape);
   }
   for (int t = 0; t < network.shape.types; ++t) {
     std::vector<float> mean(width);

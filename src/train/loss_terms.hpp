@@ -7,11 +7,15 @@
 
 namespace nep {
 
+// Multiplies the square of the frame's energy error.
+inline double energy_weight_of(const Frame& frame) {
+  return frame.weight * frame.weight * frame.energy_weight;
+}
+
 // Of a whole set. Only doubles, so that ranks can sum them.
 struct LabelCounts {
   double frames = 0, atoms = 0;
   ByTarget labels{};  // numbers
-  double energy_weights = 0;
   double atom_weights = 0;
   double elements = 0;  // the number in each frame, summed
 
@@ -20,7 +24,6 @@ struct LabelCounts {
     atoms += frame.atoms();
     atom_weights += double(frame.weight) * frame.weight * frame.atoms();
     elements += double(frame.element_set().count());
-    energy_weights += frame.weight * frame.weight * frame.energy_weight;
     for (int kind = 0; kind < target::count; ++kind) {
       labels[kind] += double(targets[kind].counted_labels(frame).size());
     }

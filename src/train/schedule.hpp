@@ -16,11 +16,12 @@ struct Stall {
 
 // What the schedule remembers from one epoch to the next.
 struct ScheduleState {
-  std::int64_t stage2_step = -1;  // the first one, once that stage has begun
+  std::vector<int> stage_starts;  // the epochs before each later stage that has begun
   double rate_factor = 1;         // from the drops of the plateau and step schedules
   Stall plateau, early_stop;
   bool stopped_early = false;
   ByTarget recent_losses{};  // mean training losses of the last epoch
+  ByTarget error_limits{};   // where they follow the run; 0 for none
 };
 
 // The losses that the schedule reacts to, at the end of an epoch.
@@ -28,19 +29,20 @@ struct Monitored {
   ByTarget training, for_plateau, for_early_stop;
 };
 
-// The last epoch boundary at which the rate has not begun to fall towards the run's end.
-int last_epoch_before_decay(const Recipe& recipe);
+// The last epoch boundary up to which a longer run would have had the same rates and stage.
+int last_common_epoch(const Recipe& recipe);
 
 // The rate and the loss weights of every step.
 class Schedule {
  public:
   Schedule(const Recipe& recipe, const LabelCounts& training, std::int64_t steps_per_epoch);
 
-  ScheduleState start(const ByTarget& initial_losses) const;
   // Without its frames. `step` counts from 0 over the whole run.
   Step step(std::int64_t step, const ScheduleState& state) const;
-  // Returns whether stage 2 begins now.
-  bool end_epoch(int epochs_done, const Monitored& losses, ScheduleState& state) const;
+  // Begins the stages that are due.
+  void begin_epoch(int epochs_done, ScheduleState& state) const;
+  // A stage that has stalled ends here.
+  void end_epoch(int epochs_done, const Monitored& losses, ScheduleState& state) const;
 
   // The loss as one number, with the weights that the present stage ends with.
   double total(const ByTarget& losses, const ScheduleState& state) const;
@@ -49,6 +51,8 @@ class Schedule {
   const Stage& stage(const ScheduleState& state) const;
   double rate(std::int64_t step, const ScheduleState& state) const;
   double cosine(std::int64_t step) const;
+  double stage_cosine(std::int64_t step, const ScheduleState& state) const;
+  LossTerm limits_of(int kind, double progress, const ScheduleState& state) const;
 
   Recipe recipe_;
   LabelCounts training_;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "src/train/outliers.hpp"
 #include "src/train/schedule.hpp"
 
 namespace nep {
@@ -17,6 +18,7 @@ struct TrainState {
   std::vector<EpochRecord> epochs;
   std::int64_t step_in_epoch = 0;
   LossSums epoch_sums{};
+  ErrorSpread epoch_errors;
   ScheduleState schedule;
   std::vector<float> parameters, optimizer;
 
@@ -27,20 +29,38 @@ struct TrainState {
   std::vector<float> average_parameters;
 };
 
-struct Checkpoint {
-  SettingList settings;
-  int global_batch = 0, epochs = 0;
-  int batch_keyword = 0;  // as nep.in gave it, or 0
-  bool finished = false;
-
-  // Fixed at the start of the run.
+// How the network's inputs and the energies are centred and scaled. Fixed at the start of a run.
+struct Normalization {
   std::vector<float> mean, scale, scaler;
   std::vector<double> offsets;
-  ByTarget untrained_losses{};
 
+  bool operator==(const Normalization&) const = default;
+};
+
+// All that a Trainer needs to go on.
+struct TrainProgress {
+  ByTarget untrained_losses{};
   TrainState state;
   std::optional<TrainState> last_good;  // to roll back to
+  // At last_common_epoch(), once that has passed. A longer run goes on from here.
+  std::optional<TrainState> branch;
   int rollbacks = 0;
+
+  bool has_begun() const { return !state.parameters.empty(); }
+};
+
+// The options that a run was launched with, by which a requeued job knows its own checkpoint.
+struct Origin {
+  bool fresh = false;
+  std::string resumed_from;  // the full path given to --resume
+};
+
+struct Checkpoint {
+  RunSettings settings;
+  std::optional<Origin> origin;  // unknown for format version 1
+  bool finished = false;
+  Normalization normalization;
+  TrainProgress progress;
 };
 
 }  // namespace nep

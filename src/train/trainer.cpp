@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/base/log.hpp"
+#include "src/train/extension.hpp"
 #include "src/train/initial_network.hpp"
 
 namespace nep {
@@ -11,6 +12,7 @@ namespace {
 
 constexpr int max_rollbacks = 8;
 constexpr double rate_cut = 0.2;  // for each rollback
+constexpr const char* exploded = "the loss exploded";
 constexpr int good_states_in_a_run = 50;
 
 bool is_finite(const LossSums& sums) {
@@ -21,53 +23,53 @@ bool is_finite(const LossSums& sums) {
 }  // namespace
 
 Trainer::Trainer(const World& world, FrameStore& store, Gradient& gradient,
-                 const TrainingPlan& plan, Network network, Checkpoint checkpoint,
+                 const TrainingPlan& plan, Network network, TrainProgress progress,
                  PhaseTimes& times)
     : world_(world),
       store_(store),
       gradient_(gradient),
       plan_(plan),
-      batch_plan_(std::int64_t(plan.training.counts.frames), plan.recipe.global_batch,
-                  world.size()),
+      batch_plan_(plan.groups.total, plan.recipe.global_batch, world.size()),
       schedule_(plan.recipe, plan.training.counts, batch_plan_.steps_per_epoch()),
       network_(std::move(network)),
       layout_(lay_out_optimizer(network_.shape, plan.recipe, plan.separate_offsets)),
-      checkpoint_(std::move(checkpoint)),
+      progress_(std::move(progress)),
       times_(times) {
-  if (state().parameters.empty()) {
+  if (!progress_.has_begun()) {
     start();
   }
-  if (!checkpoint_.last_good) {
-    checkpoint_.last_good = state();
+  if (!progress_.last_good) {
+    progress_.last_good = state();
   }
   restore(state());
 }
 
 // The losses of a network that predicts nothing, over the whole training set.
 ByTarget Trainer::label_losses() const {
-  const LossSettings settings = schedule_.step(0, {}).loss;
+  const LossSettings settings = loss_settings();
   const std::array<double, virial_size> no_virial{};
   LossSums sums{};
   for (const int i : plan_.training.frames) {
     const PreparedFrame frame = store_.preparer()(store_.frame(i), Geometry::none);
     frame_loss(0, no_virial.data(), frame.atoms(), frame.label, settings, sums);
     for (const ForceLabel& label : frame.force_labels) {
-      force_loss({}, label, settings, sums);
+      force_loss({}, label, term_for(target::force, frame.label.is_unusual, settings), sums);
     }
   }
   return plan_.training.counts.mean_losses(world_.sum_of(sums));
 }
 
 void Trainer::start() {
-  const ByTarget of_labels = label_losses();
+  TrainState& state = progress_.state;
   store_.evaluator().set_network(network_);
-  const LossSums initial = evaluate(plan_.sample);
-  const ByTarget of_network = plan_.sample.counts.mean_losses(initial);
-  for (int i = 0; i < target::count; ++i) {
-    checkpoint_.untrained_losses[i] = std::max(of_labels[i], of_network[i]);
+  if (plan_.recipe.error_limits.follow_the_run) {
+    state.schedule.error_limits =
+        spread_of(plan_.sample.frames, evaluate_frames(plan_.sample)).limits();
   }
-  TrainState& state = checkpoint_.state;
-  state.schedule = schedule_.start(of_network);
+  const LossSums initial = evaluate(plan_.sample);
+  state.schedule.recent_losses = plan_.sample.counts.mean_losses(initial);
+  std::ranges::transform(label_losses(), state.schedule.recent_losses,
+                         progress_.untrained_losses.begin(), std::ranges::max);
   state.parameters = network_.parameters;
   state.optimizer.resize(layout_.state_size);
   if (!is_finite(initial)) {
@@ -86,7 +88,7 @@ void Trainer::restore(const TrainState& state) {
   store_.evaluator().set_network(network_);
   optimizer_.reset();  // first, so that two never hold memory at once
   optimizer_ = gradient_.make_optimizer(layout_.blocks, state.optimizer);
-  checkpoint_.state = state;
+  progress_.state = state;
 }
 
 bool Trainer::is_done() const {
@@ -107,36 +109,66 @@ Step Trainer::next_step(std::int64_t ahead) {
     batches_epoch_ = epoch;
   }
   Step step = schedule_.step(step_number() + ahead, state().schedule);
-  step.update.rate *= float(std::pow(rate_cut, checkpoint_.rollbacks));
-  step.frames = batches_[state().step_in_epoch + ahead];
+  step.update.rate *= float(std::pow(rate_cut, progress_.rollbacks));
+  const std::vector<int>& first_frame = plan_.groups.first_frame;
+  for (const int group : batches_[state().step_in_epoch + ahead]) {
+    for (int frame = first_frame[group]; frame < first_frame[group + 1]; ++frame) {
+      step.frames.push_back(frame);
+    }
+  }
   return step;
 }
 
+ErrorSpread Trainer::spread_of(std::span<const int> frames, std::span<const LossSums> sums) const {
+  NEP_ASSERT(frames.size() == sums.size());
+  ErrorSpread spread;
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    spread.add(store_.frame(frames[i]), sums[i]);
+  }
+  return world_.sum_of(spread);
+}
+
+void Trainer::note_new_stages(std::size_t stages_before) {
+  TrainState& state = progress_.state;
+  if (const std::size_t stages = state.schedule.stage_starts.size(); stages > stages_before) {
+    log::info("Stage {} begins after epoch {}", stages + 1, state.epochs.size());
+    state.best_loss = state.lowest_training_loss = INFINITY;  // they had other weights
+  }
+}
+
 bool Trainer::advance() {
-  TrainState& state = checkpoint_.state;
+  NEP_ASSERT(!is_done());
+  TrainState& state = progress_.state;
+  if (state.step_in_epoch == 0) {
+    const std::size_t stages = state.schedule.stage_starts.size();
+    schedule_.begin_epoch(int(state.epochs.size()), state.schedule);
+    note_new_stages(stages);
+  }
   const std::int64_t count =
       std::min(plan_.steps_between_polls, batch_plan_.steps_per_epoch() - state.step_in_epoch);
-  const LossSums sums = times_.time("training", [&] {
+  times_.time("training", [&] {
     std::vector<Step> steps;
+    std::vector<int> frames;
     for (std::int64_t i = 0; i < count; ++i) {
-      steps.push_back(next_step(i));
+      std::ranges::copy(steps.emplace_back(next_step(i)).frames, std::back_inserter(frames));
     }
-    return world_.sum_of(sum_of(store_.train(*optimizer_, std::move(steps), times_)));
+    const std::vector<LossSums> sums = store_.train(*optimizer_, std::move(steps), times_);
+    state.epoch_sums += world_.sum_of(sum_of(sums));
+    state.epoch_errors += spread_of(frames, sums);
   });
   atom_steps_ +=
       plan_.training.counts.atoms * double(count) / double(batch_plan_.steps_per_epoch());
-  state.epoch_sums += sums;
   state.step_in_epoch += count;
   if (!is_sane(state.epoch_sums, plan_.training) || optimizer_->clip_state().failed_steps > 0) {
-    roll_back();
+    roll_back(exploded);
     return false;
   }
   if (state.step_in_epoch < batch_plan_.steps_per_epoch()) {
     return false;
   }
   end_epoch();
-  if (is_done() && !final_weights_are_sound()) {
-    roll_back();
+  if (const char* const fault = is_done() ? fault_of_final_weights() : nullptr) {
+    roll_back(fault);
     return false;
   }
   return true;
@@ -146,7 +178,7 @@ bool Trainer::advance() {
 bool Trainer::is_sane(const LossSums& sums, const FrameSet& set) const {
   const ScheduleState& now = state().schedule;
   const double loss = schedule_.total(set.counts.mean_losses(sums), now);
-  const double untrained = schedule_.total(checkpoint_.untrained_losses, now);
+  const double untrained = schedule_.total(progress_.untrained_losses, now);
   return loss <=
          std::clamp(100 * state().lowest_training_loss, untrained / 10, 2 * untrained) + 1e-2;
 }
@@ -154,26 +186,36 @@ bool Trainer::is_sane(const LossSums& sums, const FrameSet& set) const {
 // Too high a rate can also saturate every neuron, which leaves the loss flat at the untrained one.
 bool Trainer::has_learned(const ByTarget& losses) const {
   const ScheduleState& now = state().schedule;
-  return schedule_.total(losses, now) < schedule_.total(checkpoint_.untrained_losses, now) / 4;
+  return schedule_.total(losses, now) < schedule_.total(progress_.untrained_losses, now) / 4;
 }
 
-// No later step would show what the last ones did.
-bool Trainer::final_weights_are_sound() {
+// No later step would show what the last ones did. A poor fit at an ordinary rate is the data's.
+const char* Trainer::fault_of_final_weights() {
+  constexpr double highest_ordinary_rate = 0.03;
   const LossSums sums = evaluate(plan_.sample);
-  return is_sane(sums, plan_.sample) &&
-         (checkpoint_.rollbacks == 0 || has_learned(plan_.sample.counts.mean_losses(sums)));
+  if (!is_sane(sums, plan_.sample)) {
+    return exploded;
+  }
+  const double rate = std::ranges::max(plan_.recipe.stages, {}, &Stage::rate).rate *
+                      std::pow(rate_cut, progress_.rollbacks);
+  const bool may_be_saturated = progress_.rollbacks > 0 && rate > highest_ordinary_rate;
+  return may_be_saturated && !has_learned(plan_.sample.counts.mean_losses(sums))
+             ? "the loss was still near the untrained one"
+             : nullptr;
 }
 
-void Trainer::roll_back() {
+void Trainer::roll_back(const char* fault) {
   const std::size_t failed_epoch = state().epochs.size() + (state().step_in_epoch > 0 ? 1 : 0);
-  restore(*checkpoint_.last_good);
-  if (++checkpoint_.rollbacks > max_rollbacks) {
+  restore(*progress_.last_good);
+  if (std::ssize(state().epochs) < last_common_epoch(plan_.recipe)) {
+    progress_.branch.reset();
+  }
+  if (++progress_.rollbacks > max_rollbacks) {
     give_up();
   }
-  log::warn(
-      "the loss exploded in epoch {}. Rolling back to the start of epoch {}, at {:.2g} times "
-      "the rate",
-      failed_epoch, state().epochs.size() + 1, std::pow(rate_cut, checkpoint_.rollbacks));
+  log::warn("{} in epoch {}. Rolling back to the start of epoch {}, at {:.2g} times the rate",
+            fault, failed_epoch, state().epochs.size() + 1,
+            std::pow(rate_cut, progress_.rollbacks));
 }
 
 void Trainer::give_up() {
@@ -187,7 +229,7 @@ void Trainer::give_up() {
     suspects.resize(std::min(suspects.size(), frames_named));
   };
   const std::vector<int>& frames = plan_.training.frames;
-  const std::vector<LossSums> sums = store_.evaluate(frames, schedule_.step(0, {}).loss);
+  const std::vector<LossSums> sums = store_.evaluate(frames, loss_settings());
   std::vector<Suspect> suspects;
   for (const int i : frames) {
     const double loss = schedule_.total(plan_.training.counts.mean_losses(sums[i]), {});
@@ -208,15 +250,17 @@ void Trainer::give_up() {
   throw AgreedError(message);
 }
 
-LossSums Trainer::evaluate(const FrameSet& set) {
+std::vector<LossSums> Trainer::evaluate_frames(const FrameSet& set) {
   evaluated_atoms_ += set.counts.atoms;
-  return times_.time("evaluation", [&] {
-    return world_.sum_of(sum_of(store_.evaluate(set.frames, schedule_.step(0, {}).loss)));
-  });
+  return times_.time("evaluation", [&] { return store_.evaluate(set.frames, loss_settings()); });
+}
+
+LossSums Trainer::evaluate(const FrameSet& set) {
+  return world_.sum_of(sum_of(evaluate_frames(set)));
 }
 
 void Trainer::end_epoch() {
-  TrainState& state = checkpoint_.state;
+  TrainState& state = progress_.state;
   const int done = int(state.epochs.size()) + 1;
   const LossSums sums = std::exchange(state.epoch_sums, {});
   const ByTarget training = plan_.training.counts.mean_losses(sums);
@@ -244,9 +288,12 @@ void Trainer::end_epoch() {
   update_average();
 
   const Monitored losses{training, plan_.test_is_validation ? held_out : training, held_out};
-  if (schedule_.end_epoch(done, losses, state.schedule)) {
-    log::info("Stage 2 begins after epoch {}", done);
-    state.best_loss = state.lowest_training_loss = INFINITY;  // they had other weights
+  const std::size_t stages = state.schedule.stage_starts.size();
+  schedule_.end_epoch(done, losses, state.schedule);
+  note_new_stages(stages);
+  state.schedule.error_limits = std::exchange(state.epoch_errors, {}).limits();
+  if (done == last_common_epoch(plan_.recipe) && !is_done()) {
+    progress_.branch = progress().state;
   }
   if (done % std::max(1, plan_.recipe.epochs / good_states_in_a_run) == 0 && !is_done()) {
     keep_if_good();
@@ -254,10 +301,8 @@ void Trainer::end_epoch() {
 }
 
 void Trainer::update_average() {
-  constexpr int most_epochs = 100;
-  TrainState& state = checkpoint_.state;
-  const int window = std::clamp(plan_.recipe.epochs / 6, 1, most_epochs);
-  if (!plan_.recipe.average || std::ssize(state.epochs) <= plan_.recipe.epochs - window) {
+  TrainState& state = progress_.state;
+  if (!plan_.recipe.average || std::ssize(state.epochs) <= epochs_before_average(plan_.recipe)) {
     return;
   }
   const std::vector<float> parameters = store_.evaluator().parameters();
@@ -277,14 +322,14 @@ void Trainer::keep_if_good() {
     loss *= double(batch_plan_.steps_per_epoch());
   }
   if (has_learned(losses) && has_learned(state().schedule.recent_losses)) {
-    checkpoint_.last_good = checkpoint().state;
+    progress_.last_good = progress().state;
   }
 }
 
-const Checkpoint& Trainer::checkpoint() {
-  checkpoint_.state.parameters = store_.evaluator().parameters();
-  checkpoint_.state.optimizer = optimizer_->state();
-  return checkpoint_;
+const TrainProgress& Trainer::progress() {
+  progress_.state.parameters = store_.evaluator().parameters();
+  progress_.state.optimizer = optimizer_->state();
+  return progress_;
 }
 
 Network Trainer::present_network() {
@@ -299,16 +344,26 @@ Network Trainer::finished_network(const std::vector<float>& parameters) {
   network.parameters = parameters;
   share_coefficients(plan_.is_unseen, network);
   store_.evaluator().set_network(network);
-  const LossSums sums = evaluate(plan_.sample);
-  const double weights = plan_.sample.counts.energy_weights;
-  for (int t = 0; t < network.shape.types && weights > 0; ++t) {
-    network.parameters[network.shape.energy_offset(t)] -= float(sums.energy_bias / weights);
+  const std::vector<LossSums> sums = evaluate_frames(plan_.sample);
+  std::vector<WeightedValue> errors;
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    const double weight = energy_weight_of(store_.frame(plan_.sample.frames[i]));
+    errors.push_back({sums[i].energy_bias / weight, weight});
+  }
+  const double shift = robust_mean(world_.gather_items(errors));
+  for (int t = 0; t < network.shape.types; ++t) {
+    network.parameters[network.shape.energy_offset(t)] -= float(shift);
   }
   return network;
 }
 
+std::vector<LossSums> Trainer::training_errors(const Network& network) {
+  store_.evaluator().set_network(network);
+  return evaluate_frames(plan_.training);
+}
+
 void Trainer::record_final(const Network& network) {
-  TrainState& state = checkpoint_.state;
+  TrainState& state = progress_.state;
   EpochRecord& record = state.epochs.back();
   store_.evaluator().set_network(network);
   LossSums sums = evaluate(plan_.sample);

@@ -6,53 +6,39 @@
 #include "src/train/frame_store.hpp"
 #include "src/train/optimizer_blocks.hpp"
 #include "src/train/train_state.hpp"
+#include "src/train/training_plan.hpp"
 
 namespace nep {
-
-// One rank's part of a set, and the counts of all of it.
-struct FrameSet {
-  std::vector<int> frames;  // in the FrameStore
-  LabelCounts counts;
-
-  bool exists() const { return counts.frames > 0; }
-};
-
-struct TrainingPlan {
-  Recipe recipe;
-  FrameSet training, test;
-  // Stands for the training set where a pass over all of a large one would not pay.
-  FrameSet sample;
-  bool test_is_validation = false;  // split off the training file, and so free to steer the rate
-  bool separate_offsets = false;    // whether the types may have different energy offsets
-  int test_interval = 1;            // epochs
-  std::int64_t steps_between_polls = 1;
-  std::vector<bool> is_unseen;  // pairs of types, as share_coefficients() takes them
-};
 
 // Takes the steps and keeps the state. It knows nothing of files.
 class Trainer {
  public:
-  // Takes up the checkpoint, or starts it from `network` if it has no parameters yet.
+  // Takes up the progress, or starts from `network` if it has not begun.
   Trainer(const World& world, FrameStore& store, Gradient& gradient, const TrainingPlan& plan,
-          Network network, Checkpoint checkpoint, PhaseTimes& times);
+          Network network, TrainProgress progress, PhaseTimes& times);
 
   bool is_done() const;
   // Takes a few steps, and rolls back if they went wrong. Returns whether an epoch has ended.
   bool advance();
 
-  const TrainState& state() const { return checkpoint_.state; }
+  const TrainState& state() const { return progress_.state; }
   double fraction_done() const;
   double atom_steps() const { return atom_steps_; }            // since this process started
   double evaluated_atoms() const { return evaluated_atoms_; }  // likewise
 
-  const Checkpoint& checkpoint();
+  const TrainProgress& progress();
 
   // The present weights, fit to be saved.
   Network present_network();
-  // The same for any of the state's weights, with the mean energy error taken out.
+  // The same for any of the state's weights, with the typical frames' mean energy error taken out.
   Network finished_network(const std::vector<float>& parameters);
   // Makes the last record that of the finished network, and the best weights no worse than it.
   void record_final(const Network& network);
+  // Each of this rank's training frames' errors with this network, and the limits that hold now.
+  std::vector<LossSums> training_errors(const Network& network);
+  LossSettings loss_settings() const {
+    return schedule_.step(step_number(), state().schedule).loss;
+  }
 
  private:
   ByTarget label_losses() const;
@@ -60,11 +46,14 @@ class Trainer {
   void restore(const TrainState& state);
   std::int64_t step_number() const;
   Step next_step(std::int64_t ahead = 0);
+  std::vector<LossSums> evaluate_frames(const FrameSet& set);
   LossSums evaluate(const FrameSet& set);
+  ErrorSpread spread_of(std::span<const int> frames, std::span<const LossSums> sums) const;
+  void note_new_stages(std::size_t stages_before);
   bool is_sane(const LossSums& sums, const FrameSet& set) const;
   bool has_learned(const ByTarget& losses) const;
-  bool final_weights_are_sound();
-  void roll_back();
+  const char* fault_of_final_weights();
+  void roll_back(const char* fault);
   [[noreturn]] void give_up();
   void end_epoch();
   void update_average();
@@ -79,7 +68,7 @@ class Trainer {
   Schedule schedule_;
   Network network_;
   OptimizerLayout layout_;
-  Checkpoint checkpoint_;
+  TrainProgress progress_;
   PhaseTimes& times_;
   int batches_epoch_ = -1;
   std::vector<std::vector<int>> batches_;

@@ -7,6 +7,8 @@
 
 #include "src/base/output_file.hpp"
 #include "src/config/model_settings.hpp"
+#include "src/config/setting_list.hpp"
+#include "src/config/training_settings.hpp"
 #include "src/data/neighbours.hpp"
 #include "src/data/xyz_reader.hpp"
 #include "src/model/nep_txt.hpp"
@@ -19,7 +21,9 @@ using namespace nep;
 void read(std::string_view kind, std::string_view bytes) {
   if (kind == "checkpoint") {  // with a right checksum, or the decoder would never be reached
     const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-    decode_checkpoint(fmt::format("nep_train checkpoint 1 {:08x}\n{}", checksum, bytes), "input");
+    const int version = bytes.find("batch_keyword") != std::string_view::npos ? 1 : 2;
+    decode_checkpoint(fmt::format("nep_train checkpoint {} {:08x}\n{}", version, checksum, bytes),
+                      "input");
     return;
   }
   static const std::string path = fmt::format("fuzz-input-{}", getpid());
@@ -28,9 +32,11 @@ void read(std::string_view kind, std::string_view bytes) {
     read_nep_txt(path);
   } else if (kind == "nep_in") {
     const NepIn nep_in(path, {});
-    nep_in.unused_note();
-    force_weighting(nep_in, requested_architecture(nep_in));
-    list_settings(make_recipe(nep_in, {100, 1000, 2, 2, 7}, 2, {}));
+    const Request request = requested_training(nep_in);
+    const Architecture architecture = requested_architecture(nep_in);
+    unused_keywords(nep_in, request);
+    list_settings(RunSettings{
+        request, architecture, make_recipe(request, architecture, {100, 1000, 2}, 2), {}});
   } else {
     XyzReader reader({path}, {});
     while (const std::optional<Frame> frame = reader.next()) {

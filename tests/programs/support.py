@@ -63,6 +63,20 @@ def rattled(frame, distance, random):
     ]
 
 
+def with_labels_changed(frame, energy=0.0, force_factor=1.0):
+    comment = re.sub(r"energy=(\S+)", lambda m: f"energy={float(m[1]) + energy!r}", frame[1])
+    atoms = [line.split() for line in frame[2:]]
+    scaled = [a[:4] + [repr(float(f) * force_factor) for f in a[4:]] for a in atoms]
+    return [frame[0], comment, *(" ".join(atom) + "\n" for atom in scaled)]
+
+
+def with_virial_scaled(frame, factor):
+    def scaled(found):
+        return 'virial="' + " ".join(repr(float(x) * factor) for x in found[1].split()) + '"'
+
+    return [frame[0], re.sub(r'virial="([^"]*)"', scaled, frame[1]), *frame[2:]]
+
+
 def largest_difference(a, b, columns=slice(None)):
     assert len(a) == len(b) > 0
     differences = [abs(x - y) for p, q in zip(a, b) for x, y in zip(p[columns], q[columns])]

@@ -21,8 +21,7 @@ class Reference(ProgramTest):
 
     def test_every_keyword_is_in_the_reference(self):
         page = (ROOT / "docs/keywords.md").read_text()
-        source = (ROOT / "src/config/nep_in.cpp").read_text()
-        keywords = re.findall(r'^ {6}\{"(\w+)",', source, re.MULTILINE)
+        keywords = self.run_program("nep_train", "--keywords").split()
         self.assertGreater(len(keywords), 50)
         self.assertEqual([keyword for keyword in keywords if f"`{keyword}`" not in page], [])
 

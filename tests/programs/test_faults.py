@@ -7,8 +7,9 @@ import shutil
 import signal
 import time
 
-from support import EXAMPLE, ROOT, STOPPED_EARLY, ProgramTest, frames_of, main, rank_processes
+from support import BUILD, EXAMPLE, STOPPED_EARLY, ProgramTest, frames_of, main, rank_processes
 
+SANITIZED = "NEP_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 LONG = "epoch 1200\nbatch 4\n"
 
 
@@ -90,21 +91,6 @@ class Resuming(ProgramTest):
         self.assertIn("Resuming after", self.train("epoch 40\n", *named))
         self.assert_same_files("first", "output")
 
-    def test_a_checkpoint_of_format_1_resumes(self):
-        """The second run left its settings to the defaults, which a later release must remember."""
-        for number, name in enumerate(("checkpoint-1", "checkpoint-1/defaults")):
-            stored = ROOT / "tests/data" / name
-            arguments = (
-                stored / "nep.in",
-                EXAMPLE / "train.xyz",
-                "-o",
-                number,
-                "--resume",
-                stored / "checkpoint.bin",
-            )
-            self.assertIn("Resuming after", self.run_program("nep_train", *arguments))
-            self.assertLess(self.rmse(number), 0.2)
-
 
 class EarlierResults(ProgramTest):
     def contents(self):
@@ -161,12 +147,52 @@ class EarlierResults(ProgramTest):
         output = self.run_program("nep_predict", "-o", ".", status=1)
         self.assert_one_error(output, "belongs to a training run")
 
-    def test_fresh_keeps_the_earlier_runs_links_to_its_frames(self):
+    def test_fresh_keeps_the_earlier_runs_frames(self):
         self.train("epoch 1\n")
         self.train("epoch 1\n", "--fresh", "--valid-ratio", "0.2")
         whole = (EXAMPLE / "train.xyz").read_bytes()
         self.assertEqual(self.read("output/earlier-1/train.xyz"), whole)
         self.assertLess(len(self.read("output/train.xyz")), len(whole))
+
+    def test_the_folder_stays_true_when_frames_are_appended(self):
+        original = (EXAMPLE / "train.xyz").read_text().replace("\n8\n", "\n\n8\n")
+        for ranks in (1, 3):
+            frames = self.write("mine.xyz", original)
+            self.train("epoch 1\n", "--fresh", frames=frames, ranks=ranks)
+            frames.write_text(original * 2)
+            self.assertEqual(self.read("output/train.xyz").decode(), original)
+
+    def test_the_final_errors_are_of_the_frames_that_were_trained_on(self):
+        self.train(LONG, "-o", "unchanged")
+        for folder in ("output", "."):
+            frames = shutil.copy(EXAMPLE / "train.xyz", self.folder)
+            process = self.start_training(LONG, "-o", folder, frames=frames)
+            self.wait_until((self.folder / folder / "loss.out").exists, process)
+            shutil.copy(EXAMPLE / "test.xyz", frames)
+            self.finish(process)
+            self.assert_same_files("unchanged", folder, ["force_train.out"])
+        self.assertEqual(list(self.folder.glob(".*.xyz")), [])
+
+    def test_a_users_file_in_the_folder_is_not_overwritten(self):
+        split = ("--valid-ratio", "0.25")
+        self.train("epoch 2\n", *split)
+        shutil.copy(EXAMPLE / "train.xyz", self.folder / "output/test.xyz")
+        self.assertIn("test.xyz is not this run's", self.train("epoch 4\n", *split))
+        self.assertEqual(self.read("output/test.xyz"), (EXAMPLE / "train.xyz").read_bytes())
+        self.assertEqual(self.summary()["errors"]["test"]["frames"], 16)
+
+    def test_a_requeued_job_with_fresh_goes_on(self):
+        self.train("epoch 4\n", "-o", "unbroken")
+        self.train("epoch 2\n")
+        job = ("epoch 4\n", "--fresh", "--time-limit", "0.001s")
+        for _ in range(3):  # an epoch each
+            output = self.train(*job, status=STOPPED_EARLY)
+        self.assertIn("Resuming after 2 epochs", output)
+        self.train("epoch 4\n", "--fresh")
+        self.assert_same_files("unbroken", "output")
+        self.assertEqual([p.name for p in self.folder.glob("output/earlier-*")], ["earlier-1"])
+        self.assertNotIn("Resuming", self.train(*job, status=STOPPED_EARLY))
+        self.assertNotIn("Resuming", self.train("epoch 4\nlr 0.02\n", "--fresh"))
 
     def test_two_jobs_cannot_share_a_folder(self):
         first = self.start_training("epoch 1000000\n")
@@ -201,6 +227,18 @@ class Launching(ProgramTest):
         frames = self.write_frames("many.xyz", frames_of(EXAMPLE / "train.xyz") * 100)
         output = self.train("", "--memory", "2M", frames=frames, status=1)
         self.assertRegex(output, r"error: .*at least \d+ ranks")
+
+    def test_the_memory_plan_keeps_within_ulimit_v(self):
+        frames = self.write_frames("many.xyz", frames_of(EXAMPLE / "train.xyz") * 100)
+        limit = 500 << 20
+        if SANITIZED:
+            self.skipTest("a sanitizer reserves more addresses than any limit allows")
+        output = self.train(
+            "epoch 1\ncutoff 8 4\nbasis_size 16 16\nl_max 4 2 0\n",
+            frames=frames,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)),
+        )
+        self.assertIn("frames are rebuilt for each batch", output)
 
     def test_a_usage_error_is_printed_once(self):
         self.assert_one_error(self.train("", "--sede", "3", ranks=2, status=2), "--sede")

@@ -2,14 +2,16 @@ import math
 import re
 import shutil
 
-from support import CASES, EXAMPLE, ProgramTest, frames_of, largest_difference, main, table
-
-
-def with_labels_changed(frame, energy=0.0, force_factor=1.0):
-    comment = re.sub(r"energy=(\S+)", lambda m: f"energy={float(m[1]) + energy!r}", frame[1])
-    atoms = [line.split() for line in frame[2:]]
-    scaled = [a[:4] + [repr(float(f) * force_factor) for f in a[4:]] for a in atoms]
-    return [frame[0], comment, *(" ".join(atom) + "\n" for atom in scaled)]
+from support import (
+    CASES,
+    EXAMPLE,
+    ProgramTest,
+    frames_of,
+    largest_difference,
+    main,
+    table,
+    with_labels_changed,
+)
 
 
 class Training(ProgramTest):
@@ -91,12 +93,12 @@ class Training(ProgramTest):
         frames = frames_of(EXAMPLE / "train.xyz")
         frames[::10] = [with_labels_changed(f, 3, -1) for f in frames[::10]]
         spoilt, test = self.write_frames("spoilt.xyz", frames), ("--test", EXAMPLE / "test.xyz")
-        self.train("epoch 100\n", "-o", "squares", *test, frames=spoilt)
+        self.train("epoch 100\nhuber_delta off\n", "-o", "squares", *test, frames=spoilt)
         self.train("epoch 100\nhuber_delta 0.01 0.1 0.1\n", "-o", "huber", *test, frames=spoilt)
         self.assertLess(self.rmse("huber"), self.rmse("squares") / 2)
 
     def test_loss_controls_enter_the_loss_as_documented(self):
-        weights = "lambda_e 2\nlambda_f 3\nlambda_v 5\n"
+        weights = "lambda_e 2\nlambda_f 3\nlambda_v 5\nhuber_delta off\n"
         self.train(f"epoch 1\n{weights}type_weight 1 0.5\nforce_delta 2\nlambda_shear 3\n")
         symbols = [line.split()[0] for f in frames_of(EXAMPLE / "test.xyz") for line in f[2:]]
         energy, force, virial = (

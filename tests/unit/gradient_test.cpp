@@ -69,6 +69,7 @@ void check_gradient(const Architecture& architecture, const LossSettings& settin
   frames[0].weight = 0.7F;
   frames[0].energy_weight = 2;
   frames[1].has_virial = false;
+  frames[1].is_unusual = true;
   const std::vector<PreparedFrame> prepared = prepare(model, frames, Geometry::pairs);
   const auto loss_at = [&](const std::vector<double>& direction, double distance) {
     std::vector<double> parameters(direction.size());
@@ -144,6 +145,7 @@ TEST_CASE("the gradient matches finite differences for each term of the loss", "
   check_gradient(architecture, {{{0, never}, {1, never}, {0, never}}, 1}, 31);
   check_gradient(architecture, {{{0, never}, {0, never}, {1, never}}, 0.25F}, 32);
   check_gradient(architecture, {{{1, 0.05F}, {1, 0.5F}, {1, 0.4F}}, 1}, 33);
+  check_gradient(architecture, {{{1, 0.01F, 0.02F}, {1, 0.1F, 0.3F}, {1, 0.1F, 0.2F}}, 1, 4}, 34);
 }
 
 TEST_CASE("threads that share a large frame find the same gradient", "[backend]") {

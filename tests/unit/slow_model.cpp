@@ -138,7 +138,12 @@ double energy(const Model& model, const double* parameters, const PreparedFrame&
 
 double cost(double error, const LossTerm& term) {
   const double size = std::abs(error);
-  return term.weight * (size <= term.huber ? size * size : term.huber * (2 * size - term.huber));
+  const double linear = std::min<double>(size, term.fade);
+  const double logarithmic =
+      size > term.fade ? 2 * term.huber * term.fade * std::log(size / term.fade) : 0;
+  return term.weight *
+         (logarithmic +
+          (size <= term.huber ? size * size : term.huber * (2 * linear - term.huber)));
 }
 
 double& component(Point& point, int axis) {
@@ -148,7 +153,12 @@ double& component(Point& point, int axis) {
 }  // namespace
 
 double slow_loss(const Model& model, const std::vector<double>& parameters,
-                 const PreparedFrame& frame, const LossSettings& settings) {
+                 const PreparedFrame& frame, LossSettings settings) {
+  for (LossTerm& term : settings.term) {
+    if (frame.label.is_unusual) {
+      term = {term.weight, term.huber * settings.unusual_leeway, INFINITY};
+    }
+  }
   constexpr double step = 2e-5;
   // Minus the energy's slope when each pair's vector changes along `axis` by `amount(pair, d)`.
   const auto push = [&](int axis, auto amount) {

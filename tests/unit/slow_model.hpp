@@ -8,6 +8,6 @@ namespace nep::test {
 
 // `parameters` takes the place of the network's own.
 double slow_loss(const Model& model, const std::vector<double>& parameters,
-                 const PreparedFrame& frame, const LossSettings& settings);
+                 const PreparedFrame& frame, LossSettings settings);
 
 }  // namespace nep::test

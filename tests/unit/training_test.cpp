@@ -2,10 +2,14 @@
 #include <cmath>
 #include <set>
 
+#include "src/config/setting_list.hpp"
+#include "src/config/training_settings.hpp"
+#include "src/prepare/dealing.hpp"
+#include "src/prepare/offset_fit.hpp"
+#include "src/prepare/validation_split.hpp"
 #include "src/train/batch_plan.hpp"
-#include "src/train/offset_fit.hpp"
+#include "src/train/outliers.hpp"
 #include "src/train/schedule.hpp"
-#include "src/train/validation_split.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/support.hpp"
 
@@ -42,14 +46,15 @@ struct ScheduleRun {
   int epochs = 0;
 
   explicit ScheduleRun(const std::string& nep_in)
-      : recipe(make_recipe(NepIn(scratch_file("batch 10\nepoch 400\n" + nep_in), {}),
-                           {100, 1000, 1, 1, 7}, 1, {})),
-        schedule(recipe, {100, 1000, {100, 3000, 600}, 100}, 10),
-        state(schedule.start({1, 1, 1})) {}
+      : recipe(make_recipe(
+            requested_training(NepIn(scratch_file("batch 10\nepoch 400\n" + nep_in), {})),
+            small_architecture({7, 7}, {7, 7}, 4, 1), {100, 1000, 1}, 1)),
+        schedule(recipe, {100, 1000, {100, 3000, 600}}, 10) {}
 
   void pass_epochs(int count, double loss) {
     const ByTarget losses{loss, loss, loss};
     for (int i = 0; i < count; ++i) {
+      schedule.begin_epoch(epochs, state);
       schedule.end_epoch(++epochs, {losses, losses, losses}, state);
     }
   }
@@ -80,11 +85,60 @@ TEST_CASE("an epoch uses each frame once, in batches that ignore the ranks", "[t
         global_batches(std::vector(100, 1), 4, 1, 1));
 }
 
+TEST_CASE("the frames of a group are dealt side by side", "[training]") {
+  Random random{4};
+  std::vector<Frame> frames;
+  for (int number = 1; number <= 23; ++number) {
+    frames.push_back(
+        random_frame(small_architecture({1, 1}, {1, 1}, 1, 0), 1 + number % 5, 10, random));
+    frames.back().number = number;
+  }
+  const GroupKey group_of = [](const Frame& frame) { return frame.number % 7; };
+  const DealtFrames dealt = deal_frames(world(), frames, group_of, 3);
+  REQUIRE(dealt.groups.total == 7);
+  REQUIRE(dealt.groups.first_frame.size() == 8);
+  CHECK(dealt.groups.first_frame.back() == 23);
+  std::set<std::int64_t> keys;
+  for (int group = 0; group < 7; ++group) {
+    const std::int64_t key = group_of(dealt.frames[dealt.groups.first_frame[group]]);
+    CHECK(keys.insert(key).second);
+    for (int i = dealt.groups.first_frame[group]; i < dealt.groups.first_frame[group + 1]; ++i) {
+      CHECK(group_of(dealt.frames[i]) == key);
+    }
+  }
+}
+
+TEST_CASE("a resumed run keeps an earlier default, but not against what is asked", "[training]") {
+  const auto settings_for = [](const std::string& nep_in) {
+    const Request request = requested_training(NepIn(scratch_file(nep_in), {}));
+    const Architecture architecture = small_architecture({7, 7}, {7, 7}, 4, 1);
+    return RunSettings{
+        request, architecture, make_recipe(request, architecture, {100, 1000, 1}, 1), {}};
+  };
+  RunSettings earlier = settings_for("stop_lr 1e-4\n");
+  earlier.recipe.stages[0].rate = 0.5;  // as if the defaults had been others
+  earlier.recipe.epochs = 7;
+  earlier.architecture.neurons = 11;
+  const auto changes = [&](const std::string& nep_in) {
+    return list_changes(earlier, with_earlier_defaults(settings_for(nep_in), earlier));
+  };
+  CHECK(changes("stop_lr 1e-4\n").empty());
+  CHECK(changes("stop_lr 1e-4\nlr 0.5\n").empty());
+  CHECK(changes("stop_lr 1e-4\nlr 0.015\n") == "\n  lr: was 0.5; now 0.015");
+  CHECK(changes("") == "\n  stop_lr: was 0.0001; now 1e-06");
+}
+
+TEST_CASE("the robust mean leaves out values far from the others", "[training]") {
+  CHECK(robust_mean({{1, 1}, {2, 3}, {3, 1}, {4, 1}, {1e6, 1}, {NAN, 1}, {5, 0}}) ==
+        Approx(14.0 / 6));
+  CHECK(robust_mean({}) == 0);
+}
+
 TEST_CASE("the default schedule warms up, holds the rate and lets it fall", "[training]") {
   const ScheduleRun run("lr 0.02\n");
   CHECK(run.rate_at(0) < 0.001);
-  CHECK(run.rate_at(last_epoch_before_decay(run.recipe)) == Approx(0.02));
-  CHECK(run.rate_at(last_epoch_before_decay(run.recipe) + 1) < 0.02);
+  CHECK(run.rate_at(last_common_epoch(run.recipe)) == Approx(0.02));
+  CHECK(run.rate_at(last_common_epoch(run.recipe) + 1) < 0.02);
   CHECK(run.rate_at(399) < 0.0002);
 }
 

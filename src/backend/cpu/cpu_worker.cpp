@@ -117,13 +117,14 @@ LossSums Worker::loss(const ModelView& model, PackedFrame& frame, const LossSett
   forces_pass(model, frame, crew);
   const std::size_t types = frame.types.size();
   const Range atoms = share_of(frame.atoms(), crew);
+  const LossTerm force_term = term_for(target::force, frame.label.is_unusual, settings);
   LossSums own{};
   for (int atom = atoms.first; atom < atoms.end; ++atom) {
     Vec3<float> force{};
     for (const Worker& member : crew) {
       force = force + sum_over_slots(member.out_.forces, atom, types);
     }
-    const Vec3<float> slope = force_loss(force, frame.force_labels[atom], settings, own);
+    const Vec3<float> slope = force_loss(force, frame.force_labels[atom], force_term, own);
     const float stored[quad] = {slope.x, slope.y, slope.z, 0};
     for (std::size_t slot = atom * types; slot < (atom + 1) * types; ++slot) {
       std::ranges::copy(stored, crew[0].state_.dL_dF + slot * quad);

@@ -1,11 +1,10 @@
-#include "src/train/validation_split.hpp"
+#include "src/prepare/validation_split.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
 #include "src/base/random.hpp"
-#include "src/parallel/joined_file.hpp"
 
 namespace nep {
 
@@ -50,23 +49,6 @@ std::vector<bool> choose_validation(const std::vector<SplitKey>& keys, double ra
     }
   }
   return chosen;
-}
-
-void write_split(const World& world, const std::string& path, const XyzOptions& options,
-                 const std::vector<bool>& is_validation, const std::filesystem::path& folder) {
-  XyzReader reader(own_range(world, path), options);
-  std::optional<JoinedFile> training;
-  std::optional<JoinedFile> validation;
-  world.agree([&] {
-    training.emplace(world, folder / "train.xyz");
-    validation.emplace(world, folder / "test.xyz");
-    std::string text;
-    while (const std::optional<Frame> frame = reader.next(&text)) {
-      (is_validation.at(frame->number - 1) ? validation : training)->append(text);
-    }
-  });
-  training->commit();
-  validation->commit();
 }
 
 }  // namespace nep

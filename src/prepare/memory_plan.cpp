@@ -1,10 +1,11 @@
-#include "src/train/memory_plan.hpp"
+#include "src/prepare/memory_plan.hpp"
 
 #include <omp.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "src/base/host_memory.hpp"
 #include "src/base/log.hpp"
 #include "src/base/text.hpp"
 
@@ -13,30 +14,35 @@ namespace {
 
 constexpr double usable_share = 0.8;  // of the memory that is free
 
-// Weights, gradients, optimizer state, and the copies kept for rollbacks and checkpoints.
-double model_bytes(const Shape& shape, int threads) {
-  constexpr double copies_of_the_parameters = 40;
-  return double(shape.parameters()) * sizeof(float) * (copies_of_the_parameters + 3 * threads);
-}
-
-// What a step holds for each atom between its passes.
-double step_bytes_per_atom(const Shape& shape) {
-  return sizeof(float) * (3.0 * shape.descriptor_width() + 4 * shape.neuron_width() +
-                          3 * shape.angular.width() * shape.harmonics());
+// A Trainer keeps the parameters and the optimizer's state for its checkpoints, for a rollback and
+// for an extension.
+double trainer_bytes(const Shape& shape) {
+  constexpr double copies_of_the_parameters = 36;
+  return double(shape.parameters()) * sizeof(float) * copies_of_the_parameters;
 }
 
 }  // namespace
 
 double host_budget(const Device& device, std::optional<double> cap) {
   constexpr double program_bytes = 48 << 20;  // code, MPI and buffers
-  const double budget = std::min(cap.value_or(INFINITY), usable_share * device.host_memory());
+  // A thread reserves a stack and an arena of the allocator, which count only against `ulimit -v`.
+  constexpr double thread_addresses = 72 << 20;
+  const double addresses = address_space_left() - thread_addresses * (omp_get_max_threads() - 1);
+  const double budget = std::min(
+      cap.value_or(INFINITY),
+      usable_share * std::min(device.host_memory(), std::max(addresses, address_space_left() / 4)));
   return budget - std::min(program_bytes, budget / 2);
 }
 
-MemoryPlan plan_memory(const World& world, const Device& device, std::optional<double> cap,
-                       std::span<const Frame> frames, std::size_t training, const Survey& survey,
-                       const Shape& shape, std::int64_t steps_per_epoch) {
-  const int threads = omp_get_max_threads();
+double backend_budget(const Device& device, std::optional<double> cap) {
+  return device.is_gpu() ? std::min(cap.value_or(INFINITY), usable_share * device.gpu_memory())
+                         : host_budget(device, cap);
+}
+
+MemoryPlan plan_memory(const World& world, const MemoryOffer& offer, std::span<const Frame> frames,
+                       std::size_t training, const Survey& survey, const Shape& shape,
+                       std::int64_t steps_per_epoch) {
+  const MemoryNeeds& needs = offer.needs;
   double compact = 0;
   double atoms = 0;
   double all_cached = 0;
@@ -44,26 +50,21 @@ MemoryPlan plan_memory(const World& world, const Device& device, std::optional<d
   double largest_frame = 0;
   for (std::size_t i = 0; i < frames.size(); ++i) {
     constexpr double bookkeeping = 96;  // the allocator's, and the batches' and the survey's
-    constexpr double gpu_frame_bytes = 480;
-    constexpr double gpu_atom_bytes = 72;
-    compact += device.is_gpu() ? gpu_frame_bytes + gpu_atom_bytes * frames[i].atoms()
-                               : double(frames[i].bytes()) + bookkeeping;
+    compact += needs.per_frame + needs.per_atom * frames[i].atoms() +
+               (offer.is_the_hosts ? double(frames[i].bytes()) + bookkeeping : 0);
     atoms += frames[i].atoms();
     all_cached += double(survey.cached_bytes[i]);
     training_work += i < training ? double(survey.cached_bytes[i]) : 0;
     largest_frame = std::max<double>(largest_frame, frames[i].atoms());
   }
   const double cached_per_atom = all_cached / std::max(1.0, atoms);
-  const double budget =
-      (device.is_gpu() ? std::min(cap.value_or(INFINITY), usable_share * device.gpu_memory())
-                       : host_budget(device, cap)) -
-      compact;
-  const double per_atom = cached_per_atom + step_bytes_per_atom(shape);
-  const double window =
-      std::clamp(budget / 10 / per_atom, 1.0, device.is_gpu() ? 2e5 : 500.0 * threads);
+  const double budget = offer.bytes - compact;
+  const double per_atom = cached_per_atom + needs.per_step_atom;
+  const double window = std::clamp(budget / 10 / per_atom, 1.0, needs.useful_window_atoms);
   const double step_atoms = std::max(largest_frame, atoms / double(steps_per_epoch));
-  const double working = model_bytes(shape, device.is_gpu() ? 0 : threads) +
-                         (window + (device.is_gpu() ? step_atoms : largest_frame)) * per_atom;
+  const double working =
+      needs.for_model + (offer.is_the_hosts ? trainer_bytes(shape) : 0) +
+      (window + (needs.steps_frame_by_frame ? largest_frame : step_atoms)) * per_atom;
   world.agree([&] {
     if (working > budget) {
       const double room = budget + compact - working;

@@ -1,4 +1,4 @@
-#include "src/train/fine_tuning.hpp"
+#include "src/prepare/fine_tuning.hpp"
 
 #include <algorithm>
 

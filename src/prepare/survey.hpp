@@ -5,6 +5,7 @@
 #include "src/backend/evaluator.hpp"
 #include "src/backend/shortest_distances.hpp"
 #include "src/parallel/world.hpp"
+#include "src/prepare/unusual_frames.hpp"
 
 namespace nep {
 
@@ -12,6 +13,7 @@ struct Survey {
   // For each of this rank's frames:
   std::vector<double> zbl_energy;
   std::vector<std::size_t> cached_bytes;
+  std::vector<Packing> packings;
   std::vector<FrameClues> clues;  // but for the energies
 
   // Over the training frames of all ranks:

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "src/parallel/file_shard.hpp"
 
 namespace nep {
@@ -17,9 +15,5 @@ struct SplitKey {
 // groups stay in training.
 std::vector<bool> choose_validation(const std::vector<SplitKey>& keys, double ratio,
                                     std::uint64_t seed);
-
-// Copies each frame's text to train.xyz or test.xyz in the folder. Collective.
-void write_split(const World& world, const std::string& path, const XyzOptions& options,
-                 const std::vector<bool>& is_validation, const std::filesystem::path& folder);
 
 }  // namespace nep

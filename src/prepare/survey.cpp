@@ -1,4 +1,4 @@
-#include "src/train/survey.hpp"
+#include "src/prepare/survey.hpp"
 
 #include <omp.h>
 
@@ -34,6 +34,7 @@ Survey survey_frames(const World& world, std::span<const Frame> frames, std::siz
                      const FramePreparer& preparer, const Evaluator& evaluator, int types) {
   Survey survey{std::vector<double>(frames.size()),
                 std::vector<std::size_t>(frames.size()),
+                std::vector<Packing>(frames.size()),
                 std::vector<FrameClues>(frames.size()),
                 {},
                 ShortestDistances(types)};
@@ -42,9 +43,11 @@ Survey survey_frames(const World& world, std::span<const Frame> frames, std::siz
   std::optional<Error> first_fault;
   parallel_for(frames.size(), [&](std::size_t i) {
     try {
-      const PreparedFrame prepared = preparer(frames[i], Geometry::pairs);
+      const PreparedFrame prepared =
+          preparer(frames[i], Geometry::pairs, i < training ? md_pair_limits : PairLimits{});
       survey.zbl_energy[i] = prepared.fixed.energy;
       survey.cached_bytes[i] = evaluator.bytes_of(prepared);
+      survey.packings[i] = packing_of(frames[i], prepared);
       survey.clues[i] = clues_of(frames[i], prepared);
       if (i < training) {
         Extremes& extremes = by_thread[omp_get_thread_num()];

@@ -1,0 +1,78 @@
+#include "src/train/outliers.hpp"
+
+#include <algorithm>
+
+namespace nep {
+namespace {
+
+double median_of(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+}  // namespace
+
+double frame_rmse(const Frame& frame, const LossSums& sums, int kind) {
+  const std::size_t labels = targets[kind].counted_labels(frame).size();
+  return labels == 0 ? NAN : std::sqrt(sums.squares[kind] / double(labels));
+}
+
+void ErrorSpread::add(const Frame& frame, const LossSums& sums) {
+  // Forces that vanish by symmetry are met to rounding, and say nothing of the usual error.
+  constexpr double rounding = 1e-5;
+  for (int kind = 0; kind < target::count; ++kind) {
+    if (const double rmse = targets[kind].is_fitted() ? frame_rmse(frame, sums, kind) : NAN;
+        rmse > rounding) {
+      frame_rmses[kind].add(rmse);
+    }
+  }
+}
+
+ErrorSpread& ErrorSpread::operator+=(const ErrorSpread& other) {
+  for (int kind = 0; kind < target::count; ++kind) {
+    auto& counts = frame_rmses[kind].counts;
+    std::ranges::transform(counts, other.frame_rmses[kind].counts, counts.begin(), std::plus());
+  }
+  return *this;
+}
+
+ByTarget ErrorSpread::limits() const {
+  constexpr double usual_share = 0.95;  // so up to one frame in twenty may be wrong
+  constexpr double limit_over_usual = 3;
+  constexpr double outlier_over_usual = 5;
+  ByTarget limits{};
+  for (int kind = 0; kind < target::count; ++kind) {
+    const double usual = frame_rmses[kind].quantile(usual_share);
+    if (frame_rmses[kind].quantile(1) > outlier_over_usual * usual) {
+      limits[kind] = limit_over_usual * usual;
+    }
+  }
+  return limits;
+}
+
+double robust_mean(std::vector<WeightedValue> values) {
+  constexpr double near = 8;  // median deviations, which is 5.4 standard deviations of a Gaussian
+  std::erase_if(values,
+                [](const WeightedValue& v) { return !(v.weight > 0 && std::isfinite(v.value)); });
+  if (values.empty()) {
+    return 0;
+  }
+  std::ranges::sort(values, {},
+                    [](const WeightedValue& v) { return std::pair(v.value, v.weight); });
+  const double centre = values[values.size() / 2].value;
+  std::vector<double> deviations(values.size());
+  std::ranges::transform(values, deviations.begin(),
+                         [&](const WeightedValue& v) { return std::abs(v.value - centre); });
+  const double reach = near * median_of(deviations);
+  WeightedValue sum{};
+  for (const auto& [value, weight] : values) {
+    if (std::abs(value - centre) <= reach) {
+      sum.value += weight * value;
+      sum.weight += weight;
+    }
+  }
+  return sum.value / sum.weight;
+}
+
+}  // namespace nep
