@@ -1,5 +1,6 @@
 // From the summed gradient to new parameters, all on the device.
 #include "kernels/cuda/block_team.cuh"
+#include "kernels/cuda/fixed_sum.cuh"
 #include "kernels/cuda/slice_team.cuh"
 #include "kernels/cuda/update.hpp"
 
@@ -9,27 +10,19 @@ namespace {
 constexpr int piece_warps = 8;  // of a CUDA block, in the kernels where a warp takes a piece
 constexpr int piece_threads = piece_warps * warp_size;
 
-NEP_HD int blocks_for(int items, int in_a_block) { return (items + in_a_block - 1) / in_a_block; }
-
 NEP_HD int norm_parts(const OptimizerView& optimizer) {
   const int blocks = blocks_for(optimizer.piece_count, piece_warps);
   return blocks < max_norm_parts ? blocks : max_norm_parts;
 }
 
 __device__ int warp_in_block() { return int(threadIdx.x / warp_size); }
-__device__ int thread_in_grid() { return int(blockIdx.x * blockDim.x + threadIdx.x); }
 
 struct alignas(16) FixedQuad {
   unsigned long long at[4];
 
-  // By halves, since most GPUs convert 64 bits at their slow rate of double precision.
-  __device__ Quad to_floats() const {
+  __device__ Quad to_floats(const OptimizerView& optimizer) const {
     Quad floats;
-    static_for<0, 4>([&](int i) {
-      const auto low = int(at[i]);
-      const auto high = int((at[i] + 0x80000000U) >> 32U);
-      floats.at[i] = float(high) * 0x1p32F + float(low);
-    });
+    static_for<0, 4>([&](int i) { floats.at[i] = float_of_sum(at[i], optimizer.shortens_sums); });
     return floats;
   }
 };
@@ -77,7 +70,7 @@ __device__ void sum_copies(const OptimizerView& optimizer, const MatrixPart& pie
                               block.first + (copy + i * piece_warps) * block.copy_step + offset);
       }
     });
-    static_for<0, at_once>([&](int i) { sum.add(terms[i].to_floats(), 1); });
+    static_for<0, at_once>([&](int i) { sum.add(terms[i].to_floats(optimizer), 1); });
   }
   sum = sum_over_warps(sum);
   if (warp_in_block() == 0 && offset < block.size()) {
@@ -93,7 +86,7 @@ __device__ void sum_squares(const OptimizerView& optimizer, int part) {
     const ParameterPiece piece = optimizer.pieces[i];
     if (4 * lane() < piece.size && counts_of(optimizer)[piece.pair] != 0) {
       const FixedQuad sums = fixed_quad(optimizer, piece.first + 4 * lane());
-      const Quad gradient = sums.to_floats();
+      const Quad gradient = sums.to_floats(optimizer);
       gradient.add_product_to(squares.at[0], gradient);
     }
   }
@@ -116,7 +109,6 @@ __device__ void hand_over(const OptimizerView& optimizer) {
     handover.earlier = *reinterpret_cast<const ClipState*>(optimizer.state);
     handover.settings = batch.update;
     handover.fixed_point_unit = overflowed ? NAN : 1 / batch.fixed_point_scale;
-    handover.is_void = *optimizer.is_halted != 0;
     ++optimizer.work->batch;
   }
 }
@@ -142,8 +134,7 @@ __device__ float gradient_factor(const UpdateHandover& handover, ClipState& stat
   });
   const float sum = warp_sum(squares.at[0] + squares.at[1] + squares.at[2] + squares.at[3]);
   const float unit = handover.fixed_point_unit;
-  const float clip =
-      handover.is_void ? 0 : clip_factor(sqrtf(sum) * unit, handover.settings, state);
+  const float clip = clip_factor(sqrtf(sum) * unit, handover.settings, state);
   return clip == 0 ? 0 : clip * unit;
 }
 
@@ -273,8 +264,8 @@ __global__ void apply_steps_kernel(const __grid_constant__ OptimizerView optimiz
   }
   if (piece.flat_size > 0 && steps[0].is_due) {
     float* const momenta = optimizer.state + piece.source[0] + offset;
-    directions[0] =
-        flat_direction(steps[0].adam, sums.to_floats(), factor, momenta, momenta + piece.flat_size);
+    directions[0] = flat_direction(steps[0].adam, sums.to_floats(optimizer), factor, momenta,
+                                   momenta + piece.flat_size);
   }
   static_for<0, scope_count>([&](int scope) {
     if (steps[scope].is_due) {

@@ -66,7 +66,6 @@ struct UpdateHandover {
   ClipState earlier;
   UpdateSettings settings;
   float fixed_point_unit;
-  bool is_void;           // the ranks could not sum this gradient, so the step does not count
   float gradient_factor;  // from the fixed point to the clipped gradient
 };
 
@@ -75,11 +74,11 @@ struct OptimizerView {
   int piece_count, matrix_piece_count, slice_count;
   int block_count, matrix_block_count;
   int types, parameter_count;
+  bool shortens_sums;         // as kernels/cuda/message.hpp explains
   const PlacedBlock* blocks;  // the matrix blocks, largest first, and then the flat ones
   const ParameterPiece* pieces;
   const MatrixPart* matrix_pieces;  // of up to max_piece_floats
   const MatrixPart* slices;         // of one pack of columns
-  const int* is_halted;             // whether steps are void
   Work* work;
   unsigned long long* fixed_sums;
   float* parameters;

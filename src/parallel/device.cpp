@@ -13,6 +13,7 @@
 #include "src/base/host_memory.hpp"
 #include "src/base/log.hpp"
 #include "src/parallel/cores.hpp"
+#include "src/parallel/mpi_all_reduce.hpp"
 #include "src/parallel/nccl_all_reduce.hpp"
 
 namespace nep {
@@ -62,21 +63,6 @@ std::vector<cuda::GpuId> deal_gpus(int ranks, const std::vector<Sighting>& sight
   }
   return dealt;
 }
-
-class MpiAllReduce final : public AllReduce {
- public:
-  explicit MpiAllReduce(const World& world) : world_(world) {}
-
-  int ranks() const override { return world_.size(); }
-  void sum(std::span<double> values) override {
-    const auto wait = world_.waiting_in("the gradient's all-reduce");
-    world_.reduce(World::Reduce::sum, values);
-  }
-  void any(std::span<std::uint8_t> flags) override { world_.reduce_any(flags); }
-
- private:
-  const World& world_;
-};
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include <nccl.h>
 
 #include "src/backend/cuda/cuda_backend.hpp"
+#include "src/parallel/mpi_all_reduce.hpp"
 
 namespace nep {
 namespace {
@@ -14,27 +15,27 @@ void check(ncclResult_t result, const char* call) {
   }
 }
 
-class NcclAllReduce final : public AllReduce {
+class NcclAllReduce final : public MpiAllReduce {
  public:
   explicit NcclAllReduce(const World& world);
   NcclAllReduce(const NcclAllReduce&) = delete;
   NcclAllReduce& operator=(const NcclAllReduce&) = delete;
   ~NcclAllReduce() override;
 
-  int ranks() const override { return world_.size(); }
   void enqueue_sum(std::span<unsigned long long> values, void* stream) override;
+  void enqueue_sum_of_share(std::span<unsigned long long> values, void* stream) override;
+  void enqueue_gather(std::span<std::uint8_t> bytes, void* stream) override;
   void watch(const std::function<void()>& work) override {
-    const auto wait = world_.waiting_in("the training steps and their NCCL all-reduce");
+    const auto wait = world().waiting_in("the training steps and their NCCL all-reduce");
     work();
   }
   void poll() override;
 
  private:
-  const World& world_;
   ncclComm_t communicator_ = nullptr;
 };
 
-NcclAllReduce::NcclAllReduce(const World& world) : world_(world) {
+NcclAllReduce::NcclAllReduce(const World& world) : MpiAllReduce(world) {
   const auto wait = world.waiting_in("NCCL's start");
   ncclUniqueId id{};
   if (world.is_root()) {
@@ -48,7 +49,7 @@ NcclAllReduce::NcclAllReduce(const World& world) : world_(world) {
 
 // All ranks come here together: a fault of one rank alone ends the job without unwinding.
 NcclAllReduce::~NcclAllReduce() {
-  const auto wait = world_.waiting_in("NCCL's end");
+  const auto wait = world().waiting_in("NCCL's end");
   ncclCommDestroy(communicator_);
 }
 
@@ -58,11 +59,27 @@ void NcclAllReduce::enqueue_sum(std::span<unsigned long long> values, void* stre
         "ncclAllReduce");
 }
 
+void NcclAllReduce::enqueue_sum_of_share(std::span<unsigned long long> values, void* stream) {
+  NEP_ASSERT(values.size() % ranks() == 0);
+  const std::size_t share = values.size() / ranks();
+  check(ncclReduceScatter(values.data(), values.data() + rank() * share, share, ncclUint64, ncclSum,
+                          communicator_, cudaStream_t(stream)),
+        "ncclReduceScatter");
+}
+
+void NcclAllReduce::enqueue_gather(std::span<std::uint8_t> bytes, void* stream) {
+  NEP_ASSERT(bytes.size() % ranks() == 0);
+  const std::size_t share = bytes.size() / ranks();
+  check(ncclAllGather(bytes.data() + rank() * share, bytes.data(), share, ncclUint8, communicator_,
+                      cudaStream_t(stream)),
+        "ncclAllGather");
+}
+
 void NcclAllReduce::poll() {
   ncclResult_t state = ncclSuccess;
   check(ncclCommGetAsyncError(communicator_, &state), "ncclCommGetAsyncError");
   check(state, "NCCL's all-reduce");
-  world_.keep_progressing();
+  world().keep_progressing();
 }
 
 }  // namespace

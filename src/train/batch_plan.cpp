@@ -8,6 +8,30 @@
 #include "src/base/random.hpp"
 
 namespace nep {
+namespace {
+
+using KeyedRow = std::pair<double, int>;
+
+// Sorts keys that are spread over [0, limit), a few to each unit, in linear time.
+std::vector<KeyedRow> sorted(const std::vector<KeyedRow>& rows, double limit) {
+  std::vector<int> starts(std::size_t(limit) + 2);
+  for (const KeyedRow& row : rows) {
+    ++starts[std::size_t(row.first) + 1];
+  }
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<KeyedRow> result(rows.size());
+  for (const KeyedRow& row : rows) {
+    result[starts[std::size_t(row.first)]++] = row;
+  }
+  for (std::size_t i = 1; i < result.size(); ++i) {
+    for (std::size_t j = i; j > 0 && result[j] < result[j - 1]; --j) {
+      std::swap(result[j], result[j - 1]);
+    }
+  }
+  return result;
+}
+
+}  // namespace
 
 BatchPlan::BatchPlan(std::int64_t frames, int tracks, int ranks)
     : frames_(frames), tracks_(tracks), ranks_(ranks), rows_((frames + tracks - 1) / tracks) {}
@@ -49,7 +73,10 @@ std::vector<std::vector<int>> BatchPlan::batches(int rank, std::uint64_t seed, i
   Random{seed, std::uint64_t(epoch)}.shuffle(step_of);
 
   std::vector<std::vector<int>> batches(rows_);
-  std::vector<std::pair<double, int>> order(rows_);
+  for (std::vector<int>& batch : batches) {
+    batch.reserve(first_track(rank + 1) - first_track(rank));
+  }
+  std::vector<KeyedRow> order(rows_);
   for (int track = first_track(rank), first = 0; track < first_track(rank + 1); ++track) {
     // The order of size, blurred so that batches differ between epochs. Each track starts at
     // another point of it, so that the frames of neighbouring tracks span the sizes.
@@ -58,7 +85,7 @@ std::vector<std::vector<int>> BatchPlan::batches(int rank, std::uint64_t seed, i
     for (int row = 0; row < rows_; ++row) {
       order[row] = {row + random.uniform(0, blur), row};
     }
-    std::ranges::sort(order);
+    order = sorted(order, double(rows_) + blur);
     const auto start = std::int64_t(std::fmod(track * std::numbers::phi, 1) * double(rows_));
     const int count = int(rows_) - (is_full(track) ? 0 : 1);
     for (std::int64_t i = 0; i < rows_; ++i) {
@@ -69,6 +96,19 @@ std::vector<std::vector<int>> BatchPlan::batches(int rank, std::uint64_t seed, i
     first += count;
   }
   return batches;
+}
+
+const std::vector<std::vector<int>>& EpochBatches::of(int epoch) {
+  constexpr std::int64_t frames_worth_a_thread = 10'000;
+  if (epoch != epoch_) {
+    present_ =
+        next_.valid() && epoch == epoch_ + 1 ? next_.get() : plan_.batches(rank_, seed_, epoch);
+    epoch_ = epoch;
+    if (plan_.frames_of_a_rank() >= frames_worth_a_thread) {
+      next_ = std::async(std::launch::async, &BatchPlan::batches, plan_, rank_, seed_, epoch + 1);
+    }
+  }
+  return present_;
 }
 
 }  // namespace nep

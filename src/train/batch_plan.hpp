@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <vector>
 
 namespace nep {
@@ -13,6 +14,7 @@ class BatchPlan {
   BatchPlan(std::int64_t frames, int tracks, int ranks);
 
   std::int64_t steps_per_epoch() const { return rows_; }
+  std::int64_t frames_of_a_rank() const { return frames_ / ranks_; }  // roughly
 
   struct Seat {
     int rank;
@@ -32,6 +34,25 @@ class BatchPlan {
   std::int64_t frames_;
   int tracks_, ranks_;
   std::int64_t rows_;
+};
+
+// One rank's batches, epoch after epoch. With many frames, another thread draws the next epoch's
+// while this one is trained, so that a GPU does not wait for them.
+class EpochBatches {
+ public:
+  EpochBatches(const BatchPlan& plan, int rank, std::uint64_t seed)
+      : plan_(plan), rank_(rank), seed_(seed) {}
+
+  // It stays valid until another epoch is asked for.
+  const std::vector<std::vector<int>>& of(int epoch);
+
+ private:
+  BatchPlan plan_;
+  int rank_;
+  std::uint64_t seed_;
+  int epoch_ = -1;
+  std::vector<std::vector<int>> present_;
+  std::future<std::vector<std::vector<int>>> next_;
 };
 
 }  // namespace nep

@@ -69,8 +69,23 @@ void FrameStore::in_parts(
       });
 }
 
-std::vector<LossSums> FrameStore::train(Optimizer& optimizer, std::vector<Step> steps,
-                                        PhaseTimes& times) {
+void FrameStore::train(Optimizer& optimizer, std::span<const Step> steps, const VisitLosses& visit,
+                       PhaseTimes& times) {
+  std::vector<int> frames;
+  frames.reserve(frames_in(steps));
+  for (const Step& step : steps) {
+    frames.insert(frames.end(), step.frames.begin(), step.frames.end());
+  }
+  std::span<const int> unvisited = frames;
+  const LossSink take_losses = [&](std::span<const LossSums> sums) {
+    visit(unvisited.first(sums.size()), sums);
+    unvisited = unvisited.subspan(sums.size());
+  };
+  if (resident_ == std::ssize(frames_)) {
+    optimizer.train(steps, take_losses, times);
+    return;
+  }
+
   const auto atoms_to_rebuild = [&](std::size_t step) {
     std::int64_t atoms = 0;
     for (const int frame : steps[step].frames) {
@@ -78,23 +93,30 @@ std::vector<LossSums> FrameStore::train(Optimizer& optimizer, std::vector<Step> 
     }
     return atoms;
   };
-  std::vector<LossSums> all;
   for_each_part(steps.size(), window_atoms_, atoms_to_rebuild,
                 [&](std::size_t first, std::size_t count) {
-                  const std::span<Step> window = std::span(steps).subspan(first, count);
-                  std::vector<int> frames;
-                  for (const Step& step : window) {
-                    frames.insert(frames.end(), step.frames.begin(), step.frames.end());
-                  }
-                  const std::vector<int> numbers = make_resident(frames);
+                  const std::span<const Step> part = steps.subspan(first, count);
+                  const std::vector<int> numbers = make_resident(unvisited.first(frames_in(part)));
+                  std::vector<Step> window(part.begin(), part.end());
                   auto next = numbers.begin();
                   for (Step& step : window) {
                     for (int& frame : step.frames) {
                       frame = *next++;
                     }
                   }
-                  std::ranges::copy(optimizer.train(window, times), std::back_inserter(all));
+                  optimizer.train(window, take_losses, times);
                 });
+}
+
+std::vector<LossSums> FrameStore::train(Optimizer& optimizer, const std::vector<Step>& steps,
+                                        PhaseTimes& times) {
+  std::vector<LossSums> all;
+  train(
+      optimizer, steps,
+      [&](std::span<const int> /*frames*/, std::span<const LossSums> sums) {
+        all.insert(all.end(), sums.begin(), sums.end());
+      },
+      times);
   return all;
 }
 

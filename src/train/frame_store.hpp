@@ -21,8 +21,14 @@ class FrameStore {
   const Frame& frame(int index) const { return frames_[index]; }
   const FramePreparer& preparer() const { return preparer_; }
 
-  // Collective. One entry for each frame of each step.
-  std::vector<LossSums> train(Optimizer& optimizer, std::vector<Step> steps, PhaseTimes& times);
+  // Takes some frames and their losses, within the limits of a LossSink.
+  using VisitLosses = std::function<void(std::span<const int>, std::span<const LossSums>)>;
+  // Collective. Visits each frame of each step, in order, while a GPU goes on with later steps.
+  void train(Optimizer& optimizer, std::span<const Step> steps, const VisitLosses& visit,
+             PhaseTimes& times);
+  // The same, with one entry for each of those frames.
+  std::vector<LossSums> train(Optimizer& optimizer, const std::vector<Step>& steps,
+                              PhaseTimes& times);
   // Collective.
   std::vector<float> gradient_of(Gradient& gradient, Minibatch batch);
   // One entry for each frame.

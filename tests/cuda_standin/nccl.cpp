@@ -9,7 +9,31 @@
 
 struct ncclComm {
   MPI_Comm ranks;
+  int size;
 };
+
+namespace {
+
+// Queues exchange(from, to, type), on copies that MPI may touch. The ranks must agree on the sizes.
+template <class Exchange>
+ncclResult_t enqueue(const void* sent, std::size_t sent_count, void* received,
+                     std::size_t received_count, ncclDataType_t type, cudaStream_t stream,
+                     Exchange exchange) {
+  const std::size_t item_bytes = type == ncclUint8 ? 1 : 8;
+  if (!standin::is_device_memory(sent, sent_count * item_bytes) ||
+      !standin::is_device_memory(received, received_count * item_bytes)) {
+    return ncclInvalidArgument;
+  }
+  standin::enqueue(stream, [=] {
+    const std::string from(static_cast<const char*>(sent), sent_count * item_bytes);
+    std::string to(received_count * item_bytes, '\0');
+    exchange(from.data(), to.data(), type == ncclUint8 ? MPI_UINT8_T : MPI_UINT64_T);
+    to.copy(static_cast<char*>(received), to.size());
+  });
+  return ncclSuccess;
+}
+
+}  // namespace
 
 const char* ncclGetErrorString(ncclResult_t result) {
   return result == ncclSuccess ? "no error" : "invalid argument";
@@ -40,7 +64,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int ranks, ncclUniqueId 
       (std::ranges::count(gpus, gpu) > 1 && std::getenv("NCCL_HOSTID") == nullptr)) {
     return ncclInvalidArgument;
   }
-  *communicator = new ncclComm{};
+  *communicator = new ncclComm{MPI_COMM_NULL, ranks};
   MPI_Comm_dup(MPI_COMM_WORLD, &(*communicator)->ranks);
   return ncclSuccess;
 }
@@ -58,19 +82,29 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t /*communicator*/, ncclResult_t* st
   return ncclSuccess;
 }
 
-ncclResult_t ncclAllReduce(const void* sent, void* received, std::size_t count,
-                           ncclDataType_t /*type*/, ncclRedOp_t /*operation*/,
+ncclResult_t ncclAllReduce(const void* sent, void* received, std::size_t count, ncclDataType_t type,
+                           ncclRedOp_t /*operation*/, ncclComm_t communicator,
+                           cudaStream_t stream) {
+  return enqueue(sent, count, received, count, type, stream,
+                 [=](const void* from, void* to, MPI_Datatype item) {
+                   MPI_Allreduce(from, to, int(count), item, MPI_SUM, communicator->ranks);
+                 });
+}
+
+ncclResult_t ncclReduceScatter(const void* sent, void* received, std::size_t share,
+                               ncclDataType_t type, ncclRedOp_t /*operation*/,
+                               ncclComm_t communicator, cudaStream_t stream) {
+  return enqueue(sent, share * communicator->size, received, share, type, stream,
+                 [=](const void* from, void* to, MPI_Datatype item) {
+                   MPI_Reduce_scatter_block(from, to, int(share), item, MPI_SUM,
+                                            communicator->ranks);
+                 });
+}
+
+ncclResult_t ncclAllGather(const void* sent, void* received, std::size_t share, ncclDataType_t type,
                            ncclComm_t communicator, cudaStream_t stream) {
-  const std::size_t bytes = count * sizeof(std::uint64_t);
-  if (!standin::is_device_memory(sent, bytes) || !standin::is_device_memory(received, bytes)) {
-    return ncclInvalidArgument;
-  }
-  standin::enqueue(stream, [=] {
-    std::vector<std::uint64_t> values(count);
-    std::memcpy(values.data(), sent, bytes);
-    MPI_Allreduce(MPI_IN_PLACE, values.data(), int(count), MPI_UINT64_T, MPI_SUM,
-                  communicator->ranks);
-    std::memcpy(received, values.data(), bytes);
-  });
-  return ncclSuccess;
+  return enqueue(sent, share, received, share * communicator->size, type, stream,
+                 [=](const void* from, void* to, MPI_Datatype item) {
+                   MPI_Allgather(from, int(share), item, to, int(share), item, communicator->ranks);
+                 });
 }

@@ -26,6 +26,7 @@ struct StandInEvent {
   int gpu = standin::present_gpu();
   StandInStream* stream = nullptr;
   std::shared_ptr<bool> reached = std::make_shared<bool>(true);
+  bool asked = false;  // as for a stream
 };
 
 namespace {
@@ -254,6 +255,12 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   const std::scoped_lock lock(one_caller);
   return *event->reached || sticky_error != cudaSuccess ? sticky_error
                                                         : drain(*event->stream, *event->reached);
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  const std::scoped_lock lock(one_caller);
+  event->asked = !event->asked && !*event->reached;
+  return event->asked ? cudaErrorNotReady : cudaEventSynchronize(event);
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {

@@ -28,6 +28,25 @@ class BackendChecks:
         self.train("epoch 2\nbatch 2\n", "-o", "two", frames=frames, ranks=2)
         self.assert_same_files("one", "two", ("nep.txt", "loss.out", "force_train.out"))
 
+    def test_a_model_of_many_elements_does_not_depend_on_the_ranks(self):
+        """Its GPUs exchange only the pairs of elements that a step holds."""
+        elements = "H Li Be B C N O F Na Mg Al Si P S Cl K Ca Ti V Cr".split()
+        choices = random.Random(1)
+        frames = frames_of(EXAMPLE / "train.xyz")[:12]
+        for number, frame in enumerate(frames):
+            present = [*(elements * 2)[2 * number :][:2], *choices.sample(elements, number % 4)]
+            frame[2:] = [
+                f"{present[i % len(present)]} {line.split(maxsplit=1)[1]}"
+                for i, line in enumerate(frame[2:])
+            ]
+        self.write_frames("mixed.xyz", frames)
+        model = f"type 20 {' '.join(elements)}\ncutoff 4 3\nn_max 2 1\nbasis_size 11 8\n"
+        for ranks in (1, 2):
+            self.write("nep.in", f"{model}l_max 2 0 0\nneuron 6\nepoch 1\nbatch {4 // ranks}\n")
+            output = self.run_program("nep_train", "nep.in", "mixed.xyz", "-o", ranks, ranks=ranks)
+            self.assertRegex(output, r"shared steps +on")
+        self.assert_same_files("1", "2")
+
     def test_rebuilt_frames_train_the_same_model_as_cached_ones(self):
         self.train("epoch 1\nbatch 8\n", "-o", "cached")
         output = self.train("epoch 1\nbatch 8\n", "-o", "rebuilt", "--memory", self.tight_memory)

@@ -193,7 +193,8 @@ void check_shared_steps(const Backend& backend, int types, int neurons) {
     const std::vector<float> before = evaluator->parameters();
     const std::vector<float> gradients = gradient->of(step).values;
     PhaseTimes times;
-    optimizer->train({&step, 1}, times);
+    optimizer->train(
+        {&step, 1}, [](std::span<const LossSums>) {}, times);
     std::vector<float> state = optimizer->state();
 
     std::vector<double> expected(before.begin(), before.end());

@@ -39,7 +39,9 @@ struct Bench {
   double take_step() {
     last_gradient = gradient->of(step).values;
     PhaseTimes times;
-    const LossSums sums = optimizer->train({&step, 1}, times)[0];
+    LossSums sums{};
+    optimizer->train(
+        {&step, 1}, [&](std::span<const LossSums> frames) { sums = frames[0]; }, times);
     return sums.loss[target::energy] + 0.1 * (sums.loss[target::force] + sums.loss[target::virial]);
   }
 };

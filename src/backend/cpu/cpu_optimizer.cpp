@@ -21,15 +21,15 @@ CpuOptimizer::CpuOptimizer(CpuEvaluator& evaluator, CpuGradient& gradient,
   }
 }
 
-std::vector<LossSums> CpuOptimizer::train(std::span<const Step> steps, PhaseTimes& times) {
+void CpuOptimizer::train(std::span<const Step> steps, const LossSink& take_losses,
+                         PhaseTimes& times) {
   std::vector<LossSums> sums;
   for (const Step& step : steps) {
-    const std::size_t first = sums.size();
-    sums.resize(first + step.frames.size());
-    const float norm = gradient_.compute(step, std::span(sums).subspan(first));
+    sums.assign(step.frames.size(), {});
+    const float norm = gradient_.compute(step, sums);
     times.time("optimizer", [&] { update(step.update, norm); });
+    take_losses(sums);
   }
-  return sums;
 }
 
 ClipState CpuOptimizer::clip_state() {

@@ -10,7 +10,7 @@ class CpuOptimizer final : public Optimizer {
   CpuOptimizer(CpuEvaluator& evaluator, CpuGradient& gradient,
                const std::vector<ParameterBlock>& blocks, const std::vector<float>& state);
 
-  std::vector<LossSums> train(std::span<const Step> steps, PhaseTimes& times) override;
+  void train(std::span<const Step> steps, const LossSink& take_losses, PhaseTimes& times) override;
   std::vector<float> state() override { return state_.to_vector(); }
   ClipState clip_state() override;
 

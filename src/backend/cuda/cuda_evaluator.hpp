@@ -25,6 +25,7 @@ class CudaEvaluator final : public Evaluator {
   const Launch& launch() const { return launch_; }
   const Context& context() const { return context_; }
   WorkBuffers& work() { return work_; }
+  std::span<const int> types_of(int frame) const { return frames_.types_of(frame); }
   float* device_parameters() { return parameters_.data(); }
   DeviceArray<unsigned long long>& fixed_sums() { return fixed_sums_; }
   // A captured graph is stale once this has changed.

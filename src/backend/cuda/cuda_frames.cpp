@@ -77,6 +77,8 @@ void FrameTable::load(std::span<const PreparedFrame> frames, cudaStream_t stream
     Stager counter;
     counter.put(frame, layout_);
     offsets.push_back(offsets.back() + counter.bytes);
+    first_types_.push_back(types_.size());
+    types_.insert(types_.end(), frame.types.begin(), frame.types.end());
     sizes_.push_back({frame.atoms(), int(frame.types.size()), {}});
   }
   caches_.resize(sizes_.size());
@@ -144,6 +146,8 @@ void FrameTable::unload_from(int first) {
   for (; !loads_.empty() && loads_.back().first_frame >= first; loads_.pop_back()) {
     spare_ = std::move(loads_.back());
   }
+  types_.resize(first < count() ? first_types_[first] : types_.size());
+  first_types_.resize(first);
   sizes_.resize(first);
   caches_.resize(first);
   records_.resize(first);

@@ -26,6 +26,9 @@ class FrameTable {
 
   int count() const { return int(sizes_.size()); }
   const Size& size_of(int frame) const { return sizes_[frame]; }
+  std::span<const int> types_of(int frame) const {
+    return std::span(types_).subspan(first_types_[frame], sizes_[frame].types);
+  }
   const DeviceFrame* on_device() const { return device_records_.data(); }
   std::byte* cache_of(int frame) const { return caches_[frame]; }  // or null
 
@@ -46,6 +49,8 @@ class FrameTable {
 
   Layout layout_;
   std::vector<Size> sizes_;
+  std::vector<int> types_;  // frame after frame
+  std::vector<std::size_t> first_types_;
   std::vector<std::byte*> caches_;
   std::vector<DeviceFrame> records_;
   DeviceArray<DeviceFrame> device_records_;

@@ -9,14 +9,17 @@ namespace nep::cuda {
 CudaGradient::CudaGradient(CudaEvaluator& evaluator, AllReduce& ranks)
     : evaluator_(evaluator), ranks_(ranks), stream_(evaluator.queue().stream()) {
   // One sum outside the graph lets NCCL make its connections, which it may not do in a capture.
-  run([&] { sum_over_ranks(); });
+  run([&] { enqueue_whole_sum(); });
+  if (ranks.ranks() > 1 && sums_by_message(evaluator.context().model.shape)) {
+    message_.emplace(evaluator, ranks);
+  }
 }
 
 Gradient::Result CudaGradient::of(const Minibatch& batch) {
   const Shape& shape = evaluator_.context().model.shape;
   const Step step{batch, {}};
   run([&] {
-    evaluator_.work().upload({&step, 1}, WorkBuffers::Build::uncached);
+    upload({&step, 1});
     enqueue();
   });
   DeviceArray<unsigned long long>& on_device = evaluator_.fixed_sums();
@@ -37,13 +40,25 @@ std::unique_ptr<Optimizer> CudaGradient::make_optimizer(const std::vector<Parame
   return std::make_unique<CudaOptimizer>(evaluator_, *this, blocks, state);
 }
 
+void CudaGradient::upload(std::span<const Step> steps) {
+  evaluator_.work().upload(steps, WorkBuffers::Build::uncached);
+  if (message_ && message_->plan(steps)) {
+    ++message_revisions_;
+    run([&] { message_->enqueue_rehearsal(); });  // another size may need other connections
+  }
+}
+
 void CudaGradient::enqueue() {
   evaluator_.enqueue_forward(true);
   evaluator_.enqueue_backward();
-  sum_over_ranks();
+  if (message_) {
+    message_->enqueue();
+  } else if (ranks_.ranks() > 1) {
+    enqueue_whole_sum();
+  }
 }
 
-void CudaGradient::sum_over_ranks() {
+void CudaGradient::enqueue_whole_sum() {
   const Context& context = evaluator_.context();
   ranks_.enqueue_sum({context.fixed_sums, std::size_t(fixed_sum_count(context.model.shape))},
                      stream_);
@@ -51,15 +66,19 @@ void CudaGradient::sum_over_ranks() {
 }
 
 // Polls, so that a failed network is noticed.
+void CudaGradient::wait(const std::function<cudaError_t()>& is_ready) {
+  cudaError_t status = cudaSuccess;
+  while ((status = is_ready()) == cudaErrorNotReady) {
+    ranks_.poll();
+    std::this_thread::yield();
+  }
+  check(status, "a training step");
+}
+
 void CudaGradient::run(const std::function<void()>& enqueue_all) {
   ranks_.watch([&] {
     enqueue_all();
-    cudaError_t status = cudaSuccess;
-    while ((status = cudaStreamQuery(stream_)) == cudaErrorNotReady) {
-      ranks_.poll();
-      std::this_thread::yield();
-    }
-    check(status, "a training step");
+    wait([&] { return cudaStreamQuery(stream_); });
   });
 }
 

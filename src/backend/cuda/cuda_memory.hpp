@@ -79,13 +79,17 @@ class DeviceArray {
     return data();
   }
 
-  void download_to(std::span<Item> items, cudaStream_t stream) const {
+  void enqueue_download(std::span<Item> items, cudaStream_t stream) const {
     if (!items.empty()) {
       check(
           cudaMemcpyAsync(items.data(), data(), items.size_bytes(), cudaMemcpyDeviceToHost, stream),
           "copying from the device");
-      check(cudaStreamSynchronize(stream), "a kernel, or a copy from the device");
     }
+  }
+
+  void download_to(std::span<Item> items, cudaStream_t stream) const {
+    enqueue_download(items, stream);
+    check(cudaStreamSynchronize(stream), "a kernel, or a copy from the device");
   }
 
   std::vector<Item> download(std::size_t count, cudaStream_t stream) const {
@@ -97,6 +101,33 @@ class DeviceArray {
  private:
   Owned<Item*, cudaFree> items_;
   std::size_t capacity_ = 0;
+};
+
+// A copy of the start of a device array, which the host need not wait for at once.
+template <class Item>
+class LateDownload {
+ public:
+  // The earlier copy must have arrived.
+  void enqueue(const DeviceArray<Item>& from, std::size_t count, cudaStream_t stream) {
+    if (count > capacity_) {
+      void* memory = nullptr;
+      check(cudaMallocHost(&memory, 2 * count * sizeof(Item)), "allocating pinned memory");
+      items_.reset(static_cast<Item*>(memory));
+      capacity_ = 2 * count;
+    }
+    count_ = count;
+    from.enqueue_download({items_.get(), count}, stream);
+    check(cudaEventRecord(arrived_.get(), stream), "recording an event");
+  }
+
+  // cudaErrorNotReady until the items have arrived.
+  cudaError_t status() const { return cudaEventQuery(arrived_.get()); }
+  std::span<const Item> items() const { return {items_.get(), count_}; }
+
+ private:
+  Owned<Item*, cudaFreeHost> items_;
+  std::size_t count_ = 0, capacity_ = 0;
+  Event arrived_ = new_event();
 };
 
 }  // namespace nep::cuda

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "src/backend/cuda/cuda_gradient.hpp"
 #include "src/backend/cuda/cuda_update.hpp"
 
@@ -11,22 +13,22 @@ class CudaOptimizer final : public Optimizer {
   CudaOptimizer(CudaEvaluator& evaluator, CudaGradient& gradient,
                 const std::vector<ParameterBlock>& blocks, const std::vector<float>& state);
 
-  std::vector<LossSums> train(std::span<const Step> steps, PhaseTimes& times) override;
+  void train(std::span<const Step> steps, const LossSink& take_losses, PhaseTimes& times) override;
   std::vector<float> state() override { return update_.state(state_size_); }
   ClipState clip_state() override;
 
  private:
-  void enqueue_step();
+  void enqueue(std::span<const Step> steps, PhaseTimes& times);
   void capture_step();
 
   CudaEvaluator& evaluator_;
   CudaGradient& gradient_;
   cudaStream_t stream_;
   std::size_t state_size_;
-  DeviceArray<int> halted_;
   DeviceUpdate update_;
+  std::array<LateDownload<LossSums>, 2> losses_;  // of alternate runs of steps
   Graph graph_;
-  bool graph_rebuilds_frames_ = false;
+  int graph_revision_ = 0;
   // For scripts/gpu-check: runs the kernels one by one, without the graph, and books their times.
   const bool timing_kernels_ = std::getenv("NEP_CUDA_TIME_KERNELS") != nullptr;
 };

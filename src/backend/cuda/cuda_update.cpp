@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "kernels/cuda/message.hpp"
+
 namespace nep::cuda {
 namespace {
 
@@ -104,7 +106,7 @@ RefreshLaunch plan_refresh(std::span<const PlacedBlock> matrices) {
 }  // namespace
 
 DeviceUpdate::DeviceUpdate(CudaEvaluator& evaluator, const std::vector<ParameterBlock>& blocks,
-                           const std::vector<float>& state, const int* is_halted)
+                           const std::vector<float>& state)
     : queue_(evaluator.queue()) {
   NEP_ASSERT(state.size() <= std::size_t(std::numeric_limits<int>::max()));
   const Context& context = evaluator.context();
@@ -139,11 +141,11 @@ DeviceUpdate::DeviceUpdate(CudaEvaluator& evaluator, const std::vector<Parameter
            .matrix_block_count = int(matrices.size()),
            .types = shape.types,
            .parameter_count = shape.parameters(),
+           .shortens_sums = sums_by_message(shape),
            .blocks = blocks_.upload(placed, stream),
            .pieces = pieces_.upload(pieces, stream),
            .matrix_pieces = matrix_pieces_.upload(matrix_pieces, stream),
            .slices = slices_.upload(slices, stream),
-           .is_halted = is_halted,
            .work = context.work,
            .fixed_sums = context.fixed_sums,
            .parameters = evaluator.device_parameters(),

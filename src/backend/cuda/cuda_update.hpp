@@ -8,9 +8,8 @@ namespace nep::cuda {
 // Owns what OptimizerView points to: the optimizer's state, and its blocks cut up for the kernels.
 class DeviceUpdate {
  public:
-  // Steps are void while the device's `is_halted` is other than 0.
   DeviceUpdate(CudaEvaluator& evaluator, const std::vector<ParameterBlock>& blocks,
-               const std::vector<float>& state, const int* is_halted);
+               const std::vector<float>& state);
 
   // From the summed gradient of the present batch to new parameters.
   void enqueue();

@@ -17,6 +17,7 @@ class WorkBuffers {
   }
 
   Work* on_device() const { return work_.data(); }
+  const DeviceArray<LossSums>& sums_on_device() const { return sums_; }
 
   // Whose pairs and moments the kernels are to build. With `nothing`, the pairs are to be counted.
   enum class Build { nothing, uncached, all };
