@@ -6,80 +6,95 @@
 
 namespace nep::cuda {
 
-// sums[n] += the sum over k < count of c[k][n] * moments[k], for one pack of n and one quad of
-// harmonics. It takes at most `Most` of the k, and starts all their loads before it needs the
-// first.
-template <int Most, int Functions>
-__device__ void add_through_c(const Context& context, const float* c, const float* moments,
-                              int count, Quad (&sums)[Functions]) {
-  const Quad moment = load_quad(moments);
-  if constexpr (Most > 1) {
-    if (count > 1) {
-      add_through_c<Most - 1>(context, c + context.model.shape.angular.width(),
-                              moments + context.layout.harmonic_width, count - 1, sums);
-    }
+// sums[n] += the sum over k of c[k][n] * moments[k], for one pack of n and one quad of harmonics.
+// The k go in threes, whose loads are under way together. More would not fit the registers.
+template <int Functions>
+NEP_DEVICE void add_through_c(const Context& context, const float* c, const float* moments,
+                              Quad (&sums)[Functions]) {
+  const Layout& layout = context.layout;
+  const int basis = context.model.shape.angular.basis;
+  const auto add_rows = [&](auto count) {
+    unrolled_for<count>([&](int k) {
+      const Quad moment = load_quad(moments + k * layout.harmonics.width);
+      const Floats<Functions> weights(c + k * layout.angular_c.width);
+      unrolled_for<Functions>([&](int n) { sums[n].add(moment, weights[n]); });
+    });
+    moments += count * layout.harmonics.width;
+    c += count * layout.angular_c.width;
+  };
+  NEP_UNROLL(1)
+  for (int left = basis; left >= 3; left -= 3) {
+    add_rows(Constant<3>{});
   }
-  const Floats<Functions> weights(c);
-  static_for<0, Functions>([&](int n) { sums[n].add(moment, weights[n]); });
+  if (basis % 3 > 0) {
+    with_size(basis % 3, Choices<1, 2>{}, add_rows);
+  }
 }
 
-// Calls emit(a, n, first harmonic, quad) for s = c A.
-template <class Emit>
-__device__ void angular_sums(const Context& context, const Tile& tile, const Moments& moments,
+// Calls emit(a, first n, first harmonic, a quad for each n of a pack) for s = c A.
+template <class Sizes, class Emit>
+NEP_DEVICE void angular_sums(const Context& context, const Tile& tile, const Moments& moments,
                              Emit emit) {
-  const Shape& shape = context.model.shape;
   const Layout& layout = context.layout;
-  each(tile.atoms.count, layout.harmonic_quads, [&](int a, int q) {
-    const float* const first_c = context.model.parameters + shape.angular_c(tile.type[a], 0);
+  each(tile.atoms.count, layout.harmonics.quads, [&](int a, int q) {
     const float* const first_moments = tile.angular(layout, moments, 0) + 4 * q;
-    for_each_pack(shape.angular.functions, [&](int first, auto count) {
+    const int t = tile.type[a];
+    for_each_function_pack<Sizes>(context, [&](int first, auto count) {
       Quad sums[count]{};
+      int next_slot = tile.slot(0, a).angular_slot;
       NEP_UNROLL(1)
       for (int u = 0; u < tile.frame_types; ++u) {
-        if (const int i = tile.slot(u, a).angular_slot; i >= 0) {
-          const float* const c = first_c + (tile.type_of_local[u] * shape.angular.size() + first);
-          const float* const of_slot = first_moments + i * layout.angular_size;
-          constexpr int batch = 7;
-          NEP_UNROLL(1)
-          for (int k = 0; k < shape.angular.basis; k += batch) {
-            add_through_c<batch>(context, c + k * shape.angular.width(),
-                                 of_slot + k * layout.harmonic_width, shape.angular.basis - k,
-                                 sums);
-          }
+        const int slot = next_slot;
+        if (u + 1 < tile.frame_types) {
+          next_slot = tile.slot(u + 1, a).angular_slot;
+        }
+        if (slot >= 0) {
+          add_through_c(context, context.angular_c(t, tile.type_of_local[u]) + first,
+                        first_moments + slot * layout.angular_size, sums);
         }
       }
-      static_for<0, count>([&](int n) { emit(a, first + n, 4 * q, sums[n]); });
+      emit(a, first, 4 * q, sums);
     });
   });
 }
 
-// Calls emit(a, n, q_n) for q = c R.
-template <class Emit>
-__device__ void radial_descriptors(const Context& context, const Tile& tile, const Moments& moments,
+// Starts to bring the matrices c that a tile needs into the L1 cache. With many types, each tile
+// needs others.
+NEP_DEVICE void prefetch_c(const Context& context, const Tile& tile) {
+  constexpr int sector_floats = sector_bytes / sizeof(float);
+  const Layout& layout = context.layout;
+  each_from_end(tile.frame_types, tile.atoms, [&](int u, int a) {
+    if (tile.run_end[a] == a + 1) {
+      const float* const c = context.angular_c(tile.type[a], tile.type_of_local[u]);
+      for (int i = 0; i < layout.angular_c.size; i += sector_floats) {
+        prefetch_sector<Cache::l1>(c + i);
+      }
+    }
+  });
+}
+
+// Calls emit(a, first n, quad) for q = c R. The padding gives 0.
+template <class Sizes, class Emit>
+NEP_DEVICE void radial_descriptors(const Context& context, const Tile& tile, const Moments& moments,
                                    Emit emit) {
-  const Shape& shape = context.model.shape;
-  each_from_end(quads_of(shape.radial.functions), tile.atoms, [&](int q, int a) {
+  const Layout& layout = context.layout;
+  each_from_end(layout.radial_quads.count, tile.atoms, [&](int q, int a) {
     Quad sum{};
     NEP_UNROLL(1)
     for (int u = 0; u < tile.frame_types; ++u) {
-      const float* const c =
-          context.model.parameters + (shape.radial_c(tile.type[a], tile.type_of_local[u]) + 4 * q);
-      const float* const radial = tile.radial(context.layout, moments, u, a);
-      NEP_UNROLL(1)
-      for (int k = 0; k < shape.radial.basis; k += 4) {
-        const Quad four = load_quad(radial + k);
-        static_for<0, 4>([&](int i) {
-          if (k + i < shape.radial.basis) {
-            sum.add(load_quad(c + (k + i) * shape.radial.width()), four.at[i]);
+      const float* const c = context.radial_c(tile.type[a], tile.type_of_local[u]) + 4 * q;
+      const float* const radial = tile.radial(layout, moments, u, a);
+      // The moments past the basis are loaded but not used.
+      with_size(layout.radial_basis.count, typename Sizes::Bases{}, [&](auto size) {
+        const Floats<decltype(size)::value> loaded(radial);
+        unrolled_for<size>([&](int k) {
+          if (k < layout.radial_basis.count) {
+            sum.add(load_quad(c + k * layout.radial_c.width), loaded[k]);
           }
         });
-      }
+      });
     }
-    static_for<0, 4>([&](int i) {
-      if (4 * q + i < shape.radial.functions) {
-        emit(a, 4 * q + i, sum.at[i]);
-      }
-    });
+    emit(a, 4 * q, sum);
   });
 }
 
@@ -94,17 +109,17 @@ struct Band {
 
   float at[harmonic_count(LastDegree)]{};  // by harmonic; those past l_max stay 0
 
-  __device__ void load(const Layout& layout, const float* row) {
+  NEP_DEVICE void load(const Layout& layout, const float* row) {
     static_for<first_quad, end_quad>([&](int q) {
-      if (q < layout.harmonic_quads.count) {
+      if (q < layout.harmonics.quads.count) {
         const Quad quad = load_quad(row + 4 * q);
-        static_for<0, 4>([&](int i) { at[4 * q + i] = quad.at[i]; });
+        unrolled_for<4>([&](int i) { at[4 * q + i] = quad.at[i]; });
       }
     });
   }
-  __device__ void store(const Layout& layout, float* row) const {
+  NEP_DEVICE void store(const Layout& layout, float* row) const {
     static_for<first_quad, end_quad>([&](int q) {
-      if (q < layout.harmonic_quads.count) {
+      if (q < layout.harmonics.quads.count) {
         store_quad(row + 4 * q, {{at[4 * q], at[4 * q + 1], at[4 * q + 2], at[4 * q + 3]}});
       }
     });
@@ -113,14 +128,15 @@ struct Band {
 
 // The invariants of one atom's radial function n. Its sums come from read(band), which returns a
 // function from a harmonic's index to a float or a dual number.
+template <class Sizes>
 class Invariants {
  public:
-  __device__ Invariants(const Context& context, int n)
+  NEP_DEVICE Invariants(const Context& context, int n)
       : shape_(context.model.shape), layout_(context.layout), n_(n) {}
 
   // Calls emit(descriptor's index, its value or tangent).
   template <class Read, class Emit>
-  __device__ void find(Read read, Emit emit) const {
+  NEP_DEVICE void find(Read read, Emit emit) const {
     for_each_band([&](auto band) {
       using Degrees = decltype(band);
       const auto sums = read(band);
@@ -138,7 +154,7 @@ class Invariants {
   // Stores the derivatives by the sums, from slope(descriptor's index). `out` may be the row that
   // is read.
   template <class Read, class Slope>
-  __device__ void pull_back(Read read, Slope slope, float* out) const {
+  NEP_DEVICE void pull_back(Read read, Slope slope, float* out) const {
     for_each_band([&](auto band) {
       using Degrees = decltype(band);
       const auto sums = read(band);
@@ -156,14 +172,21 @@ class Invariants {
     });
   }
 
+  NEP_DEVICE void copy(const float* row, float* out) const {
+    for_each_band([&](auto band) {
+      band.load(layout_, row);
+      band.store(layout_, out);
+    });
+  }
+
   // What can be passed as `read`.
-  __device__ auto values(const float* row) const {
+  NEP_DEVICE auto values(const float* row) const {
     return [this, row](auto band) {
       band.load(layout_, row);
       return [band](int m) { return band.at[m]; };
     };
   }
-  __device__ auto duals(const float* row, const float* tangent_row) const {
+  NEP_DEVICE auto duals(const float* row, const float* tangent_row) const {
     return [this, row, tangent_row](auto band) {
       auto tangents = band;
       band.load(layout_, row);
@@ -174,21 +197,23 @@ class Invariants {
 
  private:
   template <class Body>
-  __device__ void for_each_band(Body body) const {
+  NEP_DEVICE void for_each_band(Body body) const {
     body(Band<1, 4>{});  // has all that the extra invariants need
-    if (shape_.l_max > 4) {
-      body(Band<5, 6>{});
-    }
-    if (shape_.l_max > 6) {
-      body(Band<7, max_l>{});
+    if constexpr (Sizes::l_max > 4) {
+      if (shape_.l_max > 4) {
+        body(Band<5, 6>{});
+      }
+      if (shape_.l_max > 6) {
+        body(Band<7, max_l>{});
+      }
     }
   }
 
   // Calls body(descriptor's index), if the model has this row. The formulas count rows as if l_max
   // were the band's last degree.
   template <class Degrees, class Body>
-  __device__ void with_descriptor(int row, Body body) const {
-    if (row >= Degrees::last_degree) {
+  NEP_DEVICE void with_descriptor(int row, Body body) const {
+    if (Degrees::first_degree == 1 && row >= Degrees::last_degree) {
       body(shape_.angular_descriptor(row - Degrees::last_degree + shape_.l_max, n_));
     } else if (row < shape_.l_max) {
       body(shape_.angular_descriptor(row, n_));

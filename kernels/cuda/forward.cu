@@ -7,9 +7,10 @@
 namespace nep::cuda {
 namespace {
 
+template <class Sizes>
 class ForwardPass {
  public:
-  __device__ ForwardPass(const Context& context, const Tile& tile, bool training)
+  NEP_DEVICE ForwardPass(const Context& context, const Tile& tile, bool training)
       : context_(context),
         model_(context.model),
         shape_(context.model.shape),
@@ -17,69 +18,83 @@ class ForwardPass {
         tile_(tile),
         training_(training) {}
 
-  __device__ void run() const {
+  NEP_DEVICE void run() const {
     const Moments& moments = tile_.entry.built.moments;
     prefetch(tile_.angular(layout_, moments, 0), tile_.angular_slots * layout_.angular_size);
-    radial_descriptors(context_, tile_, moments,
-                       [&](int a, int d, float q) { set_input(a, d, q); });
-    angular_sums(context_, tile_, moments, [&](int a, int n, int m, const Quad& quad) {
-      store_quad(sums(a, n) + m, quad);
+    prefetch_c(context_, tile_);
+    find_radial_inputs(moments);
+    angular_sums<Sizes>(context_, tile_, moments, [&](int a, int first, int m, const auto& quads) {
+      float* const in_row = row(a) + (layout_.row.sums + first * layout_.harmonics.width + m);
+      store_rows(quads, sums(a, first) + m, layout_.harmonics.shared_step);
       if (training_) {
-        store_quad(row(a) + (layout_.row.sums + n * layout_.harmonic_width + m), quad);
+        store_rows(quads, in_row, layout_.harmonics.width);
       }
     });
     __syncthreads();
     find_angular_inputs();
     __syncthreads();
     run_network();
+    store_inputs(layout_.row.inputs);
     __syncthreads();
     find_energies();
-    find_dU_dq();
+    back_through_weights(context_, tile_, dU_dz(0), inputs(0));
     __syncthreads();
     find_dU_ds();
     find_dU_dR();
+    if (training_) {
+      store_inputs(layout_.row.dU_dq);
+    }
   }
 
  private:
-  __device__ float* row(int a) const { return tile_.row(layout_, a); }
-  __device__ float* sums(int a, int n) const {
+  NEP_DEVICE float* row(int a) const { return tile_.row(layout_, a); }
+  NEP_DEVICE float* sums(int a, int n) const {
     return tile_memory() + layout_.forward.sums +
-           (a * shape_.angular.functions + n) * layout_.sum_step;
+           (a * shape_.angular.functions + n) * layout_.harmonics.shared_step;
   }
-  // find_dU_dq() puts its results in their place.
-  __device__ float* inputs(int a) const {
+  // After the network, dU/dq takes their place.
+  NEP_DEVICE float* inputs(int a) const {
     return tile_memory() + layout_.forward.inputs + a * layout_.input_step;
   }
-  __device__ float* dU_dz(int a) const {
+  NEP_DEVICE float* dU_dz(int a) const {
     return tile_memory() + layout_.forward.dU_dz + a * layout_.neuron_step;
   }
-  __device__ float& energy_of_group(int a, int first_neuron) const {
+  NEP_DEVICE float& energy_of_group(int a, int first_neuron) const {
     return tile_memory()[layout_.forward.energies +
                          first_neuron / neuron_group * tile_.atoms.count + a];
   }
 
-  __device__ void set_input(int a, int d, float descriptor) const {
-    const int i = tile_.type[a] * shape_.descriptor_width() + d;
-    inputs(a)[d] = (descriptor - model_.mean[i]) * model_.scale[i];
+  // Returns a function that takes a descriptor's index and value.
+  NEP_DEVICE auto input_setter(int a) const {
+    const int first = tile_.type[a] * layout_.descriptor_width;
+    return [own = inputs(a), mean = model_.mean + first, scale = model_.scale + first](
+               int d, float descriptor) { own[d] = (descriptor - mean[d]) * scale[d]; };
   }
 
-  __device__ void find_angular_inputs() const {
+  // The last quad may reach into the angular inputs, which are set later.
+  NEP_DEVICE void find_radial_inputs(const Moments& moments) const {
+    radial_descriptors<Sizes>(context_, tile_, moments, [&](int a, int first, const Quad& quad) {
+      const auto set_input = input_setter(a);
+      unrolled_for<4>([&](int i) { set_input(first + i, quad.at[i]); });
+    });
+  }
+
+  NEP_DEVICE void find_angular_inputs() const {
     each(tile_.atoms.count, layout_.functions, [&](int a, int n) {
-      const Invariants invariants(context_, n);
-      invariants.find(invariants.values(sums(a, n)), [&](int d, float q) { set_input(a, d, q); });
+      const Invariants<Sizes> invariants(context_, n);
+      invariants.find(invariants.values(sums(a, n)), input_setter(a));
     });
     end_inputs(context_, tile_, inputs(0), 1);
   }
 
-  __device__ void run_network() const {
+  NEP_DEVICE void run_network() const {
     through_weights(context_, tile_, inputs(0), shape_.descriptors + 1,
                     [&](int a, int first, const Floats<neuron_group>& z) {
-                      const Floats<neuron_group> w1(model_.parameters +
-                                                    (shape_.output_weights(tile_.type[a]) + first));
+                      const Floats<neuron_group> w1(context_.output_weights(tile_.type[a]) + first);
                       Floats<neuron_group> hidden;
                       Floats<neuron_group> slopes;
                       float energy = 0;
-                      static_for<0, neuron_group>([&](int h) {
+                      unrolled_for<neuron_group>([&](int h) {
                         hidden[h] = activation(z[h]);
                         slopes[h] = neuron_slope(w1[h], hidden[h]);
                         energy += w1[h] * hidden[h];
@@ -92,7 +107,7 @@ class ForwardPass {
                     });
   }
 
-  __device__ void find_energies() const {
+  NEP_DEVICE void find_energies() const {
     each_from_end(tile_.atoms.count, [&](int a) {
       float energy = 0;
       NEP_UNROLL(1)
@@ -104,34 +119,40 @@ class ForwardPass {
     });
   }
 
-  __device__ void find_dU_dq() const {
-    back_through_weights(context_, tile_, dU_dz(0), [&](int a, int d, const Quad& dU_dq) {
-      store_quad(row(a) + layout_.row.inputs + d, load_quad(inputs(a) + d));
-      store_quad(inputs(a) + d, dU_dq);
-      if (training_) {
-        store_quad(row(a) + layout_.row.dU_dq + d, dU_dq);
-      }
+  NEP_DEVICE void store_inputs(int place_in_row) const {
+    each_input_pack(context_, tile_, [&](int a, int d) {
+      Floats<lanes>(inputs(a) + d).store(row(a) + (place_in_row + d));
     });
   }
 
-  __device__ void find_dU_ds() const {
+  NEP_DEVICE void find_dU_ds() const {
     each(tile_.atoms.count, layout_.functions, [&](int a, int n) {
-      const Invariants invariants(context_, n);
+      const Invariants<Sizes> invariants(context_, n);
       invariants.pull_back(
           invariants.values(sums(a, n)), [&](int d) { return inputs(a)[d]; },
-          row(a) + (layout_.row.dU_ds + n * layout_.harmonic_width));
+          row(a) + (layout_.row.dU_ds + n * layout_.harmonics.width));
     });
   }
 
-  __device__ void find_dU_dR() const {
+  // dU/dR[k] is the sum over n of c[k][n] * dU/dq[n]. The padding of c hides the other inputs.
+  NEP_DEVICE void find_dU_dR() const {
+    const int width = layout_.radial_c.width;
     each_from_end(tile_.frame_types, tile_.atoms, [&](int u, int a) {
-      const float* const c =
-          model_.parameters + shape_.radial_c(tile_.type[a], tile_.type_of_local[u]);
+      const float* const c = context_.radial_c(tile_.type[a], tile_.type_of_local[u]);
       float* const dU_dR = tile_.radial(layout_, tile_.entry.scratch, u, a);
-      NEP_UNROLL(1)
-      for (int k = 0; k < layout_.radial_width; k += 4) {
-        store_quad(dU_dR + k,
-                   row_products(c, shape_.radial.basis, shape_.radial.width(), k, inputs(a)));
+      NEP_UNROLL(2)
+      for (int first = 0; first < layout_.radial_width; first += 4) {
+        Quad slopes{};
+        NEP_UNROLL(2)
+        for (int n = 0; n < width; n += 4) {
+          const Quad dU_dq = load_quad(inputs(a) + n);
+          unrolled_for<4>([&](int i) {
+            if (const int k = first + i; k < shape_.radial.basis) {
+              dU_dq.add_product_to(slopes.at[i], load_quad(c + k * width + n));
+            }
+          });
+        }
+        store_quad(dU_dR + first, slopes);
       }
     });
   }
@@ -144,15 +165,25 @@ class ForwardPass {
   bool training_;
 };
 
-__global__ void __launch_bounds__(tile_threads, 4)
-    forward_kernel(const __grid_constant__ Context context, bool training) {
-  for_each_tile(context, [&](const Tile& tile) { ForwardPass(context, tile, training).run(); });
+template <class Sizes>
+__global__ void __launch_bounds__(tile_threads, by_sizes<Sizes>(4, 4, 3))
+    forward_kernel(const __grid_constant__ Context given, bool training) {
+  const Context& context = Sizes::apply(given);
+  if (blockIdx.x == 0 && threadIdx.x == tile_threads - 1) {
+    context.work->stored_tiles = present_batch(*context.work).tiles;
+  }
+  for (BlockTiles<Describe::and_store> tiles; const Tile* const tile = tiles.next(context);) {
+    ForwardPass<Sizes>(context, *tile, training).run();
+  }
 }
 
 }  // namespace
 
 cudaError_t forward(const Launch& launch, const Context& context, bool training) {
-  return start_tiles(forward_kernel, launch, context.layout.forward.size, context, training);
+  return with_known_sizes(context.model.shape, [&](auto sizes) {
+    return start_tiles(forward_kernel<decltype(sizes)>, launch, context.layout.forward.size,
+                       context, training);
+  });
 }
 
 }  // namespace nep::cuda

@@ -16,7 +16,7 @@
 
 namespace nep::cuda {
 
-inline constexpr int max_types = 128;
+inline constexpr int max_types = 96;
 
 struct alignas(16) DevicePair {
   Vec3<float> d;
@@ -49,7 +49,8 @@ struct alignas(16) FrameTile {
   // Its ranges among the frame's. count_pairs() fills them.
   int first_pair, pairs, first_angular_slot, angular_slots;
   // By atom. A frame's atoms are sorted by type.
-  std::uint8_t type[max_tile_atoms], local_type[max_tile_atoms];
+  int type[max_tile_atoms];
+  std::uint8_t local_type[max_tile_atoms];
   std::uint8_t run_end[max_tile_atoms];  // the tile's next atom of another type
 };
 
@@ -90,7 +91,7 @@ struct BuiltFrame {
 
 // A frame in a batch. Its atoms and tiles are numbered through the batch.
 struct BatchEntry {
-  int frame, first_atom, first_tile;
+  int frame, atoms, first_atom, first_tile;
   bool to_build;
   BuiltFrame built;
   Moments scratch;  // forward() puts dU/dR here, and moment_tangents() then the tangents
@@ -101,6 +102,19 @@ struct Batch {
   LossSettings loss;
   UpdateSettings update;
   float fixed_point_scale;  // of the gradient; a power of two
+};
+
+// What a block needs to know of its tile.
+struct TileRecord : FrameTile {
+  BatchEntry entry;
+  const DeviceFrame* frame;
+  float* rows;
+  int number, entry_number;  // in the batch, and in Work::entries
+  int first;                 // atom, within the frame
+  int frame_types;
+  Divisor atoms;
+  float fixed_point_scale;
+  std::uint8_t type_of_local[max_types];
 };
 
 struct FrameTotals {
@@ -139,7 +153,10 @@ struct Work {
   Vec3<float>* forces;
   ForceSlope* dL_dF;
 
-  PairTotals* pair_totals;  // [tile in the batch][warp]
+  // [tile in the batch]
+  TileRecord* tiles;
+  PairTotals* pair_totals;  // [tile][warp]
+  int stored_tiles;         // forward() sets it
 };
 
 struct alignas(16) Cutoffs {
@@ -155,6 +172,17 @@ struct Context {
   // what the ranks sum, and is zero between steps.
   unsigned long long* fixed_sums;
   Layout layout;
+
+  NEP_HD const float* weights(int t) const { return model.parameters + t * layout.type_size; }
+  NEP_HD const float* output_weights(int t) const {
+    return weights(t) + (model.shape.descriptors + 1) * layout.neuron_width;
+  }
+  NEP_HD const float* radial_c(int t, int u) const {
+    return model.parameters + layout.c_index(layout.radial_c, t, u);
+  }
+  NEP_HD const float* angular_c(int t, int u) const {
+    return model.parameters + layout.c_index(layout.angular_c, t, u);
+  }
 };
 
 NEP_HD int fixed_sum_count(const Shape& shape) {

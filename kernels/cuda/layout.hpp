@@ -2,8 +2,6 @@
 // frame's results do not depend on its batch or on the GPU.
 #pragma once
 
-#include <algorithm>
-
 #include "kernels/shape.hpp"
 
 namespace nep::cuda {
@@ -28,19 +26,35 @@ NEP_HD constexpr int odd_quads(int floats) { return 4 * (quads_of(floats) | 1); 
 // Loops over the radial basis are unrolled for these sizes. Others round up to the next.
 using BasisSizes = std::integer_sequence<int, 3, 5, 7, 9, 11, 13, max_basis>;
 
-template <int... Sizes>
-constexpr int round_up(int size, std::integer_sequence<int, Sizes...> /*choices*/) {
-  return std::min({(Sizes >= size ? Sizes : max_basis)...});
-}
-
-// Divides by a multiplication. The quotient must be below 2^12, and so must `count`.
+// Divides by a multiplication. The quotient and `count` must be below 2^12, and their product with
+// `count` below 2^20.
 struct Divisor {
   int count;
   unsigned factor;
 
   Divisor() = default;
-  NEP_HD explicit Divisor(int count) : count(count), factor(((1U << 20U) - 1) / count + 1) {}
+  NEP_HD constexpr explicit Divisor(int count)
+      : count(count), factor(((1U << 20U) - 1) / count + 1) {}
   NEP_HD int quotient(int dividend) const { return int(unsigned(dividend) * factor >> 20U); }
+};
+
+// Rows of harmonics are padded with zeros to whole quads.
+struct HarmonicRows {
+  Divisor quads;
+  int width;
+  int shared_step;  // from one row to the next in shared memory
+
+  HarmonicRows() = default;
+  NEP_HD constexpr explicit HarmonicRows(int l_max)
+      : quads(quads_of(harmonic_count(l_max))),
+        width(4 * quads.count),
+        shared_step(odd_quads(width)) {}
+};
+
+// Shape's places of the matrices c of one expansion, worked out once.
+struct CoefficientRows {
+  int first;  // within a type's parameters
+  int size, width;
 };
 
 // What the kernels pass on about one atom, as offsets into a row of floats.
@@ -60,32 +74,49 @@ struct ForwardMemory {
 struct BackwardMemory {
   int sum_tangents, dU_ds, dL_dq;
   int inputs, input_tangents, dU_dz, dL_dz, dL_dw1;
-  int c_terms;  // takes the place of the five above
+  int c_terms;  // takes the place of the five above; [slot][k][n]
   int size;
 };
 
 // A thread finds this many neurons of one atom.
 inline constexpr int neuron_group = 8;
+// pair_forces() holds dU/dA for at most this many slots at once, and backward() their terms of c's
+// gradient.
+inline constexpr int max_staged_slots = 64;
+inline constexpr int max_c_terms = 2 * max_tile_atoms;
+
+// The floats that the moments' kernel stages for one pair, with or without tangents.
+NEP_HD constexpr int staged_pair_floats(int harmonic_width, int unrolled_basis, bool tangents) {
+  return odd_quads((tangents ? 2 : 1) * (harmonic_width + whole_quads(unrolled_basis)));
+}
 
 struct Layout {
   int tile_atoms;
-  Divisor radial_basis, radial_quads;  // the second is of the functions
-  Divisor harmonic_quads, functions, basis_pairs, neuron_pairs;
-  int harmonic_width;  // floats of a row of harmonics, padded with zeros
+
+  // Of the parameters, and of the inputs' means and scales.
+  int type_size, neuron_width, descriptor_width;
+  CoefficientRows radial_c, angular_c;
+
+  HarmonicRows harmonics;
+  int unrolled_basis;  // the angular one, rounded up to one of BasisSizes
   int radial_width;    // floats of a slot's radial moments
   int angular_size;    // floats of a slot's angular moments
   AtomRow row;
 
+  // What the phases spread over their threads. A quad or a pair is of the n, k or neurons.
+  Divisor radial_basis, radial_quads, angular_basis, functions, basis_pairs, neuron_pairs, c_quads;
+
   // From one row to the next, in shared memory.
-  int sum_step, input_step, neuron_step, c_term_step, slot_step, pair_step;
+  int input_step, neuron_step, c_term_step, slot_step;
   ForwardMemory forward;
   BackwardMemory backward;
-  int staged_slots;  // whose dU/dA pair_forces() holds at once
-  int staged_pairs;  // by one warp of the moments' kernel
+  int c_terms, staged_slots;
+  int round_pairs;  // that the moments' kernel stages of one slot at a time
 
   NEP_HD int tiles_of(int atoms) const { return (atoms + tile_atoms - 1) / tile_atoms; }
+  NEP_HD int c_index(const CoefficientRows& c, int t, int u) const {
+    return t * type_size + u * c.size + c.first;
+  }
 };
-
-Layout layout_of(const Shape& shape);
 
 }  // namespace nep::cuda

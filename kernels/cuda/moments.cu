@@ -5,56 +5,52 @@
 namespace nep::cuda {
 namespace {
 
-// The largest sizes that a kernel is compiled for. They set how many registers it takes.
-struct UsualSizes {
-  static constexpr int l_max = usual_l_max, basis = 9, blocks_per_sm = 4;
-};
-struct AnySizes {
-  static constexpr int l_max = max_l, basis = max_basis, blocks_per_sm = 2;
-};
-
-// The change of each pair of one atom, in the tangent pass.
+// The changes of a frame's pairs, in the tangent pass.
 class PairChanges {
  public:
-  __device__ PairChanges(const Context& context, const Tile& tile, int a)
+  NEP_DEVICE PairChanges(const Context& context, const Tile& tile)
       : dL_dF_(global(context.work->dL_dF) + tile.entry.first_atom),
-        own_(dL_dF_[tile.first + a].slope),
         slopes_(global(context.work->slopes)[tile.entry_number]) {}
 
-  __device__ Vec3<float> of(const DevicePair& pair) const {
-    const ForceSlope other = dL_dF_[pair.other];
-    return pair_tangent(pair.d, own_ - other.slope, slopes_.dL_dW);
+  // Returns a function from a pair of this atom to its change.
+  NEP_DEVICE auto around(int atom) const {
+    return [this, own = dL_dF_[atom].slope](const DevicePair& pair) {
+      const ForceSlope other = dL_dF_[unsigned(pair.other)];
+      return pair_tangent(pair.d, own - other.slope, slopes_.dL_dW);
+    };
   }
 
  private:
-  const ForceSlope* dL_dF_;  // of the frame
-  Vec3<float> own_;
+  const ForceSlope* dL_dF_;
   FrameSlopes slopes_;
 };
 
 // For the moments themselves.
 struct NoChanges {
-  __device__ NoChanges(const Context& /*context*/, const Tile& /*tile*/, int /*a*/) {}
-  __device__ static Vec3<float> of(const DevicePair& /*pair*/) { return {}; }
+  NEP_DEVICE NoChanges(const Context& /*context*/, const Tile& /*tile*/) {}
+  static NEP_DEVICE auto around(int /*atom*/) {
+    return [](const DevicePair& /*pair*/) { return Vec3<float>{}; };
+  }
 };
 
 template <class Changes>
 inline constexpr bool is_tangent = std::is_same_v<Changes, PairChanges>;
 
-template <class Changes>
-__device__ void sum_radial(const Context& context, const Tile& tile, const Moments& out) {
-  for_each_radial_team(context, tile, [&](const RadialTeam& team, auto size) {
+template <class Sizes, class Changes>
+NEP_DEVICE void sum_radial(const Context& context, const Tile& tile, const Changes& changes,
+                           const Moments& out) {
+  for_each_radial_team<Sizes>(context, tile, [&](const RadialTeam& team, auto size) {
     constexpr int basis = decltype(size)::value;
-    const Changes changes(context, tile, team.a());
+    const auto change_of = changes.around(tile.first + team.a());
     Floats<basis> sums;
     team.for_each_pair([&](const DevicePair& pair, const PairGeometry<float>& geometry,
                            const BasisSeed<float>& seed) {
-      const float stretch = dot(geometry.unit, changes.of(pair));
+      const float stretch = dot(geometry.unit, change_of(pair));
       radial_basis(seed, size, [&](int k, float f, float df) {
         sums[k] += is_tangent<Changes> ? df * stretch : f;
       });
     });
-    static_for<0, basis>([&](int k) { sums[k] = RadialTeam::sum(sums[k]); });
+    unrolled_for<basis>([&](int k) { sums[k] = RadialTeam::sum(sums[k]); });
     if (team.leads()) {
       sums.store(tile.radial(context.layout, out, team.u(), team.a()));
     }
@@ -62,125 +58,142 @@ __device__ void sum_radial(const Context& context, const Tile& tile, const Momen
 }
 
 // A slot's angular moments are the product of two thin matrices, f[k][pair] and Y[pair][harmonic].
-// Its team has a lane for each quad of harmonics. In a round, each lane puts one pair's f and Y in
+// Its team has a lane for each quad of harmonics. In a round, each lane puts one pair's Y and f in
 // shared memory, and then adds up the round's pairs for its own quad.
+//
+// For the tangents, a pair has a second Y and f: the product rule's terms are Y with f's tangent,
+// and Y's tangent with f.
 template <class Sizes, class Changes>
 class AngularTeam {
  public:
-  __device__ AngularTeam(const Context& context, const AngularSlot& slot, int member)
+  // `number` counts through the block.
+  NEP_DEVICE AngularTeam(const Context& context, int number, int member)
       : context_(context),
         shape_(context.model.shape),
         layout_(context.layout),
-        slot_(slot),
         member_(member),
-        own_row_(tile_memory() + (int(threadIdx.x) / warp_size * layout_.staged_pairs + lane()) *
-                                     layout_.pair_step) {}
+        rows_(tile_memory() + number * layout_.round_pairs * row_step(layout_.unrolled_basis)) {}
 
-  __device__ void sum_pairs(const Tile& tile) {
-    const Changes changes(context_, tile, slot_.a);
+  NEP_DEVICE void sum_pairs(const Tile& tile, const AngularSlot& slot, const Changes& changes) {
+    const auto change_of = changes.around(tile.first + slot.a);
     const float inverse_cutoff =
-        context_.cutoffs[tile.type[slot_.a] * shape_.types + slot_.type].inverse_angular;
-    const int size = layout_.harmonic_quads.count;
-    const DevicePair* next = tile.frame_pairs() + slot_.first_pair + member_;
+        context_.cutoffs[tile.type[slot.a] * shape_.types + slot.type].inverse_angular;
+    const int round = layout_.round_pairs;
+    const DevicePair* place = tile.frame_pairs() + slot.first_pair + member_;
+    const auto load = [&](int left) {
+      return member_ < smaller(left, round) ? *place : DevicePair{{1, 0, 0}, 0};
+    };
+    DevicePair pair = load(slot.pairs);
     NEP_UNROLL(1)
-    for (int left = slot_.pairs; any_in_warp(left > 0); left -= size, next += size) {
-      const bool has_pair = member_ < left;
-      const DevicePair pair = has_pair ? *next : DevicePair{{1, 0, 0}, 0};
+    for (int left = slot.pairs; any_in_warp(left > 0); left -= round) {
+      const int pairs = smaller(left, round);
+      const Vec3<float> change = change_of(pair);
       const PairGeometry<float> geometry = pair_geometry(pair.d);
-      const BasisSeed<float> seed = basis_seed(geometry.length, inverse_cutoff);
-      const Vec3<float> change = changes.of(pair);
-      if (has_pair) {
-        stage_harmonics(geometry.unit);
-        const float stretch = dot(geometry.unit, change);
-        stage_basis(seed,
-                    [&](float f, float df) { return is_tangent<Changes> ? df * stretch : f; });
+      place += round;
+      pair = load(left - round);
+      if (member_ < pairs) {
+        stage_harmonics(geometry, change);
       }
-      add_staged(smaller(left, size));
-      if constexpr (is_tangent<Changes>) {  // the product rule's other term
-        if (has_pair) {
-          stage_harmonics(turning_unit(geometry, change));
-          stage_basis(seed, [](float f, float /*df*/) { return f; });
+      with_size(shape_.angular.basis, typename Sizes::Bases{}, [&](auto basis) {
+        if (member_ < pairs) {
+          stage_basis(basis, basis_seed(geometry.length, inverse_cutoff),
+                      dot(geometry.unit, change));
         }
-        add_staged(smaller(left, size));
-      }
+        __syncwarp();
+        add_staged(basis, pairs);
+        __syncwarp();
+      });
     }
   }
 
-  __device__ void store(float* moments) const {
-    moments += 4 * member_;
-    static_for<0, Sizes::basis>([&](int k) {
-      if (k < shape_.angular.basis) {
-        store_quad(moments, sums_[k]);
-      }
-      moments += layout_.harmonic_width;
+  NEP_DEVICE void store(float* moments) const {
+    for_up_to<Sizes::basis>(shape_.angular.basis, [&](int k) {
+      store_quad(moments + 4 * member_ + k * layout_.harmonics.width, sums_[k]);
     });
   }
 
  private:
-  template <class Body>
-  __device__ void with_basis(Body body) const {
-    with_size<Sizes::basis>(shape_.angular.basis, BasisSizes{}, body);
+  static constexpr int terms = is_tangent<Changes> ? 2 : 1;
+
+  // A pair's row has each term's Y, and then each term's f.
+  NEP_DEVICE int row_step(int basis) const {
+    return staged_pair_floats(layout_.harmonics.width, basis, is_tangent<Changes>);
+  }
+  NEP_DEVICE int place_of_f(int basis, int term) const {
+    return terms * layout_.harmonics.width + term * whole_quads(basis);
   }
 
-  template <class Number>
-  __device__ void stage_harmonics(const Vec3<Number>& unit) const {
-    with_size<Sizes::l_max>(shape_.l_max, OneToEight{}, [&](auto l) {
-      Floats<harmonic_count(decltype(l)::value)> row;
-      Harmonics<decltype(l)::value, Number>(unit).for_each(
-          [&](int m, Number y) -> void { row[m] = result_of(y); });
-      row.store(own_row_);
+  NEP_DEVICE void stage_harmonics(const PairGeometry<float>& pair,
+                                  const Vec3<float>& change) const {
+    float* const row = rows_ + member_ * row_step(layout_.unrolled_basis);
+    with_size(shape_.l_max, typename Sizes::Degrees{}, [&](auto l) {
+      constexpr int harmonics = harmonic_count(decltype(l)::value);
+      Floats<harmonics> y[2];
+      Harmonics<decltype(l)::value, Dual<float>>(turning_unit(pair, change))
+          .for_each([&](int m, Dual<float> dual) -> void {
+            y[0][m] = dual.value;
+            y[1][m] = dual.tangent;
+          });
+      unrolled_for<terms>([&](int term) { y[term].store(row + term * whole_quads(harmonics)); });
     });
   }
 
-  template <class Term>
-  __device__ void stage_basis(const BasisSeed<float>& seed, Term term) const {
-    with_basis([&](auto size) {
-      Floats<decltype(size)::value> row;
-      radial_basis(seed, size, [&](int k, float f, float df) { row[k] = term(f, df); });
-      row.store(own_row_ + layout_.harmonic_width);
+  template <int Basis>
+  NEP_DEVICE void stage_basis(Constant<Basis> basis, const BasisSeed<float>& seed,
+                              float stretch) const {
+    Floats<Basis> f[2];
+    radial_basis(seed, basis, [&](int k, float value, float slope) {
+      f[0][k] = is_tangent<Changes> ? slope * stretch : value;
+      f[1][k] = value;
     });
+    float* const row = rows_ + member_ * row_step(Basis);
+    unrolled_for<terms>([&](int term) { f[term].store(row + place_of_f(Basis, term)); });
   }
 
-  __device__ void add_staged(int pairs) {
-    __syncwarp();
-    with_basis([&](auto size) {
-      constexpr int basis = decltype(size)::value;
-      const float* const first_row = own_row_ - member_ * layout_.pair_step;
-      const float* y = first_row + 4 * member_;
-      const float* f = first_row + layout_.harmonic_width;
-      NEP_UNROLL(2)
-      for (int p = 0; p < pairs; ++p, y += layout_.pair_step, f += layout_.pair_step) {
-        const Quad harmonics = load_quad(y);
-        const Floats<basis> terms(f);
-        static_for<0, basis>([&](int k) { sums_[k].add(harmonics, terms[k]); });
+  template <int Basis>
+  NEP_DEVICE void add_staged(Constant<Basis> /*basis*/, int pairs) {
+    const float* row = rows_;
+    const float* own_quad = rows_ + 4 * member_;
+    const auto add_pair = [&](int p) {
+      unrolled_for<terms>([&](int term) {
+        const Quad y = load_quad(own_quad + p * row_step(Basis) + term * layout_.harmonics.width);
+        const Floats<Basis> f(row + p * row_step(Basis) + place_of_f(Basis, term));
+        unrolled_for<Basis>([&](int k) { sums_[k].add(y, f[k]); });
+      });
+    };
+    if constexpr (Sizes::basis < max_basis) {
+      if (pairs > 0) {
+        for_up_to<HarmonicRows(Sizes::l_max).quads.count>(pairs, add_pair);
       }
-    });
-    __syncwarp();
+    } else {
+      NEP_UNROLL(1)
+      for (; pairs > 0; --pairs, row += row_step(Basis), own_quad += row_step(Basis)) {
+        add_pair(0);
+      }
+    }
   }
 
   const Context& context_;
   const Shape& shape_;
   const Layout& layout_;
-  const AngularSlot slot_;
   const int member_;
-  float* const own_row_;  // Y, then f
+  float* const rows_;
   Quad sums_[Sizes::basis]{};
 };
 
 template <class Sizes, class Changes>
-__device__ void sum_angular(const Context& context, const Tile& tile, const Moments& out) {
-  const Divisor& size = context.layout.harmonic_quads;
+NEP_DEVICE void sum_angular(const Context& context, const Tile& tile, const Changes& changes,
+                            const Moments& out) {
+  const Divisor& size = context.layout.harmonics.quads;
   const int teams = size.quotient(warp_size);
   const int team = size.quotient(lane());
   // From the last warp down, as the first ones have the most radial teams.
-  const int warp = tile_warps - 1 - int(threadIdx.x) / warp_size;
+  const int warp = tile_warps - 1 - int(threadIdx.x / warp_size);
   NEP_UNROLL(1)
   for (int first = warp * teams; first < tile.angular_slots; first += tile_warps * teams) {
     const bool exists = team < teams && first + team < tile.angular_slots;
-    AngularTeam<Sizes, Changes> sum(context,
-                                    exists ? tile.angular_slot(first + team) : AngularSlot{},
-                                    lane() - team * size.count);
-    sum.sum_pairs(tile);
+    AngularTeam<Sizes, Changes> sum(context, warp * teams + team, lane() - team * size.count);
+    sum.sum_pairs(tile, exists ? tile.angular_slot(first + team) : AngularSlot{}, changes);
     if (exists) {
       sum.store(tile.angular(context.layout, out, first + team));
     }
@@ -188,26 +201,31 @@ __device__ void sum_angular(const Context& context, const Tile& tile, const Mome
 }
 
 template <class Sizes, class Changes>
-__global__ void __launch_bounds__(tile_threads, Sizes::blocks_per_sm)
-    moments_kernel(const __grid_constant__ Context context) {
-  for_each_tile(context, [&](const Tile& tile) {
-    if (is_tangent<Changes> || tile.entry.to_build) {
-      const Moments& out = is_tangent<Changes> ? tile.entry.scratch : tile.entry.built.moments;
-      prefetch(tile.frame_pairs() + tile.first_pair, tile.pairs);
-      sum_radial<Changes>(context, tile, out);
-      sum_angular<Sizes, Changes>(context, tile, out);
+__global__ void __launch_bounds__(tile_threads, by_sizes<Sizes>(5, 3, 2))
+    moments_kernel(const __grid_constant__ Context given) {
+  const Context& context = Sizes::apply(given);
+  constexpr Describe how = is_tangent<Changes> ? Describe::as_stored : Describe::anew;
+  for (BlockTiles<how> tiles; const Tile* const tile = tiles.next(context);) {
+    if (!is_tangent<Changes> && !tile->entry.to_build) {
+      continue;
     }
-  });
+    const Moments& out = is_tangent<Changes> ? tile->entry.scratch : tile->entry.built.moments;
+    prefetch(tile->frame_pairs() + tile->first_pair, tile->pairs);
+    const Changes changes(context, *tile);
+    sum_radial<Sizes>(context, *tile, changes, out);
+    sum_angular<Sizes>(context, *tile, changes, out);
+  }
 }
 
 template <class Changes>
 cudaError_t start_moments(const Launch& launch, const Context& context) {
-  const Shape& shape = context.model.shape;
-  const bool is_usual =
-      shape.l_max <= UsualSizes::l_max && shape.angular.basis <= UsualSizes::basis;
-  return start_tiles(
-      is_usual ? moments_kernel<UsualSizes, Changes> : moments_kernel<AnySizes, Changes>, launch,
-      tile_warps * context.layout.staged_pairs * context.layout.pair_step, context);
+  const Layout& layout = context.layout;
+  const int pairs = tile_warps * (warp_size / layout.harmonics.quads.count) * layout.round_pairs;
+  const int floats = pairs * staged_pair_floats(layout.harmonics.width, layout.unrolled_basis,
+                                                is_tangent<Changes>);
+  return with_known_sizes(context.model.shape, [&](auto sizes) {
+    return start_tiles(moments_kernel<decltype(sizes), Changes>, launch, floats, context);
+  });
 }
 
 }  // namespace

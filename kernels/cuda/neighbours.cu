@@ -10,7 +10,7 @@ constexpr int search_threads = 2 * warp_size;
 
 // Calls visit(pair, its squared length) for the atoms of local type u that may be in reach.
 template <class Visit>
-__device__ void for_each_candidate(const DeviceFrame& frame, int atom, int u, Visit visit) {
+NEP_DEVICE void for_each_candidate(const DeviceFrame& frame, int atom, int u, Visit visit) {
   const BinAxis axes[3] = {frame.axes[0], frame.axes[1], frame.axes[2]};
   const BinnedAtom* const binned = global(frame.binned);
   const int* const first_in_bin = global(frame.first_in_bin);
@@ -26,17 +26,21 @@ __device__ void for_each_candidate(const DeviceFrame& frame, int atom, int u, Vi
     }
   };
   const auto search_bin = [&](int bin) {
-    const BinnedAtom* const end = binned + first_in_bin[bin + 1];
-    NEP_UNROLL(2)
-    for (const BinnedAtom* next = binned + first_in_bin[bin]; next < end; ++next) {
-      const BinnedAtom other = *next;
-      Vec3<float> d{};
-      static_for<0, 3>([&](int i) {
-        d = d + axes[i].edge *
-                    edges_between(axes[i].origin(centre.fraction[i]), other.fraction[i], shift[i]);
+    const int first = first_in_bin[bin];
+    const BinnedAtom* next = binned + first;
+    in_fours(first_in_bin[bin + 1] - first, [&](auto count) {
+      BinnedAtom others[count];  // loaded together, as the stores of pairs would keep them apart
+      unrolled_for<count>([&](int j) { others[j] = next[j]; });
+      next += count;
+      unrolled_for<count>([&](int j) {
+        Vec3<float> d{};
+        unrolled_for<3>([&](int i) {
+          d = d + axes[i].edge * edges_between(axes[i].origin(centre.fraction[i]),
+                                               others[j].fraction[i], shift[i]);
+        });
+        visit(DevicePair{d, others[j].atom}, dot(d, d));
       });
-      visit(DevicePair{d, other.atom}, dot(d, d));
-    }
+    });
   };
   along(Constant<0>{}, u, [&](int plane) {
     along(Constant<1>{}, plane, [&](int row) { along(Constant<2>{}, row, search_bin); });
@@ -48,19 +52,19 @@ struct SlotOfThread {
   bool exists;
   int u, a;
 
-  __device__ SlotOfThread(const Tile& tile, int number)
+  NEP_DEVICE SlotOfThread(const Tile& tile, int number)
       : exists(number < tile.frame_types * tile.atoms.count),
         u(tile.atoms.quotient(number)),
         a(number - u * tile.atoms.count) {}
 };
 
-__device__ SlotCount& count_of(const Tile& tile, int u, int a) {
+NEP_DEVICE SlotCount& count_of(const Tile& tile, int u, int a) {
   return global(tile.frame->slot_counts)[tile.slot_number(u, a)];
 }
 
 // Angular pairs fill the slot from its front, and the others from its back. Counting and building
 // run the same instructions, so that they cannot round differently.
-__device__ void search(const Context& context, const Tile& tile, const SlotOfThread& own,
+NEP_DEVICE void search(const Context& context, const Tile& tile, const SlotOfThread& own,
                        const Slot& slot, bool counting) {
   const Cutoffs cutoffs =
       context.cutoffs[tile.type[own.a] * context.model.shape.types + tile.type_of_local[own.u]];
@@ -85,7 +89,7 @@ __device__ void search(const Context& context, const Tile& tile, const SlotOfThr
 }
 
 // Gives each lane the place of its `count` items, from `next` on, and moves `next` past them all.
-__device__ int take_places(int count, int& next) {
+NEP_DEVICE int take_places(int count, int& next) {
   int through = count;
   static_for<0, 5>([&](int level) {
     const int below = from_lane(through, lane() - (1 << level));
@@ -99,28 +103,48 @@ __device__ int take_places(int count, int& next) {
 // Lays the tile's slots out, 32 at a time. Every warp runs through all of them.
 class SlotPlacer {
  public:
-  __device__ explicit SlotPlacer(const Tile& tile) : tile_(tile), next_pair_(tile.first_pair) {}
+  NEP_DEVICE explicit SlotPlacer(const Tile& tile) : tile_(tile), next_pair_(tile.first_pair) {}
 
-  __device__ Slot place(const SlotOfThread& own, bool stores) {
+  NEP_DEVICE Slot place(const SlotOfThread& own, bool stores) {
     const SlotCount count = own.exists ? count_of(tile_, own.u, own.a) : SlotCount{};
     const bool is_angular = count.angular_pairs > 0;
     const int first_pair = take_places(count.pairs, next_pair_);
-    const int pairs_before = take_places(count.angular_pairs, angular_pairs_);
-    const int angular_slot = take_places(is_angular ? 1 : 0, angular_slots_);
-    const Slot slot{first_pair, count.pairs, count.angular_pairs, is_angular ? angular_slot : -1};
+    const AngularPlace place = place_angular(count.angular_pairs);
+    const Slot slot{first_pair, count.pairs, count.angular_pairs, is_angular ? place.slot : -1};
     const BuiltFrame& built = tile_.entry.built;
     if (stores && own.exists) {
       global(built.slots)[tile_.slot_number(own.u, own.a)] = slot;
     }
     if (stores && is_angular) {
-      global(built.angular_slots)[tile_.first_angular_slot + angular_slot] = {
-          first_pair, count.angular_pairs, pairs_before, short(own.a),
+      global(built.angular_slots)[tile_.first_angular_slot + place.slot] = {
+          first_pair, count.angular_pairs, place.pairs_before, short(own.a),
           short(tile_.type_of_local[own.u])};
     }
     return slot;
   }
 
  private:
+  struct AngularPlace {
+    int slot, pairs_before;
+  };
+
+  // The 32 are sorted from the longest down, as teams that share a warp wait for their longest.
+  NEP_DEVICE AngularPlace place_angular(int pairs) {
+    const unsigned with_pairs = __ballot_sync(all_lanes, int(pairs > 0));
+    const int key = pairs * warp_size + lane();
+    AngularPlace place{angular_slots_, angular_pairs_};
+    NEP_UNROLL(8)
+    for (int source = 0; source < warp_size; ++source) {
+      if (const int other = from_lane(key, source); other > key) {
+        ++place.slot;
+        place.pairs_before += int(unsigned(other) / warp_size);
+      }
+    }
+    angular_slots_ += __popc(with_pairs);
+    angular_pairs_ += warp_sum(pairs);
+    return place;
+  }
+
   const Tile& tile_;
   int next_pair_;
   int angular_pairs_ = 0, angular_slots_ = 0;
@@ -128,7 +152,7 @@ class SlotPlacer {
 
 // Gives the tile its ranges, by one warp. Their order within the frame may change from run to run;
 // no result depends on it.
-__device__ void reserve_ranges(const Context& context, const Tile& tile) {
+NEP_DEVICE void reserve_ranges(const Context& context, const Tile& tile) {
   int neighbours = 0;
   int angular_slots = 0;
   for (int u = 0; lane() < tile.atoms.count && u < tile.frame_types; ++u) {
@@ -149,33 +173,36 @@ __device__ void reserve_ranges(const Context& context, const Tile& tile) {
   }
 }
 
+NEP_DEVICE void search_tile(const Context& context, const Tile& tile, bool counting) {
+  SlotPlacer placer(tile);
+  NEP_UNROLL(1)
+  for (int first = 0; first < tile.frame_types * tile.atoms.count; first += warp_size) {
+    const bool is_this_warps = first % search_threads + lane() == int(threadIdx.x);
+    const SlotOfThread own(tile, first + lane());
+    const Slot slot = counting ? Slot{} : placer.place(own, is_this_warps);
+    if (is_this_warps && own.exists) {
+      search(context, tile, own, slot, counting);
+    }
+  }
+  if (counting) {
+    __syncthreads();
+    if (threadIdx.x < warp_size) {
+      reserve_ranges(context, tile);
+    }
+  }
+}
+
 __global__ void __launch_bounds__(search_threads, 12)
     pairs_kernel(const __grid_constant__ Context context, bool counting) {
-  for_each_tile(context, [&](const Tile& tile) {
-    if (!counting && !tile.entry.to_build) {
-      return;
+  for (BlockTiles<Describe::anew> tiles; const Tile* const tile = tiles.next(context);) {
+    if (counting || tile->entry.to_build) {
+      search_tile(context, *tile, counting);
     }
-    SlotPlacer placer(tile);
-    NEP_UNROLL(1)
-    for (int first = 0; first < tile.frame_types * tile.atoms.count; first += warp_size) {
-      const bool is_this_warps = first % search_threads + lane() == int(threadIdx.x);
-      const SlotOfThread own(tile, first + lane());
-      const Slot slot = counting ? Slot{} : placer.place(own, is_this_warps);
-      if (is_this_warps && own.exists) {
-        search(context, tile, own, slot, counting);
-      }
-    }
-    if (counting) {
-      __syncthreads();
-      if (threadIdx.x < warp_size) {
-        reserve_ranges(context, tile);
-      }
-    }
-  });
+  }
 }
 
 cudaError_t start_pairs(const Launch& launch, const Context& context, bool counting) {
-  return start(pairs_kernel, launch.stream, 2 * launch.blocks, search_threads, tile_header_bytes,
+  return start(pairs_kernel, launch.stream, launch.blocks, search_threads, tile_header_bytes,
                context, counting);
 }
 

@@ -12,7 +12,7 @@ class RadialTeam {
   static constexpr int size = 4;
 
   // Past the tile's last slot a team has no pairs and no leader, but keeps in step with its warp.
-  __device__ RadialTeam(const Context& context, const Tile& tile, int number)
+  NEP_DEVICE RadialTeam(const Context& context, const Tile& tile, int number)
       : exists_(number < tile.frame_types * tile.atoms.count),
         u_(exists_ ? tile.atoms.quotient(number) : 0),
         a_(exists_ ? number - u_ * tile.atoms.count : 0),
@@ -22,38 +22,38 @@ class RadialTeam {
             context.cutoffs[tile.type[a_] * context.model.shape.types + tile.type_of_local[u_]]
                 .inverse_radial) {}
 
-  __device__ int u() const { return u_; }
-  __device__ int a() const { return a_; }
-  __device__ bool leads() const { return exists_ && member() == 0; }
+  NEP_DEVICE int u() const { return u_; }
+  NEP_DEVICE int a() const { return a_; }
+  NEP_DEVICE bool leads() const { return exists_ && member() == 0; }
 
   // Calls body(pair, its geometry, its basis seed) for this lane's share.
   template <class Body>
-  __device__ void for_each_pair(Body body) const {
-    const int count = exists_ ? slot_.pairs : 0;
-    if (member() >= count) {
+  NEP_DEVICE void for_each_pair(Body body) const {
+    int left = (exists_ ? slot_.pairs : 0) - member();
+    if (left <= 0) {
       return;
     }
-    DevicePair next = pairs_[member()];
-    NEP_UNROLL(1)
-    for (int p = member(); p < count;) {
+    // The next pair is loaded while the present one is worked on.
+    const DevicePair* place = pairs_ + member();
+    DevicePair next = *place;
+    NEP_UNROLL(2)
+    do {
       const DevicePair pair = next;
-      p += size;
-      if (p < count) {
-        next = pairs_[p];
+      left -= size;
+      place += size;
+      if (left > 0) {
+        next = *place;
       }
       const PairGeometry<float> geometry = pair_geometry(pair.d);
       body(pair, geometry, basis_seed(geometry.length, inverse_cutoff_));
-    }
+    } while (left > 0);
   }
 
   // Every member gets the same sum.
-  __device__ static float sum(float value) {
-    value += __shfl_xor_sync(all_lanes, value, 2);
-    return value + __shfl_xor_sync(all_lanes, value, 1);
-  }
+  static NEP_DEVICE float sum(float value) { return warp_sum<size>(value); }
 
  private:
-  __device__ static int member() { return int(threadIdx.x % size); }
+  static NEP_DEVICE int member() { return int(threadIdx.x % size); }
 
   bool exists_;
   int u_, a_;
@@ -63,13 +63,13 @@ class RadialTeam {
 };
 
 // Calls body(team, size of the unrolled basis) for each slot of the tile, in whole warps.
-template <class Body>
-__device__ void for_each_radial_team(const Context& context, const Tile& tile, Body body) {
+template <class Sizes, class Body>
+NEP_DEVICE void for_each_radial_team(const Context& context, const Tile& tile, Body body) {
   const int threads = tile.frame_types * tile.atoms.count * RadialTeam::size;
-  each((threads + warp_size - 1) / warp_size * warp_size, [&](int i) {
-    const RadialTeam team(context, tile, i / RadialTeam::size);
-    with_size<max_basis>(context.model.shape.radial.basis, BasisSizes{},
-                         [&](auto basis) { body(team, basis); });
+  with_size(context.model.shape.radial.basis, typename Sizes::Bases{}, [&](auto basis) {
+    each(whole_warps(threads), [&](int i) {
+      body(RadialTeam(context, tile, int(unsigned(i) / RadialTeam::size)), basis);
+    });
   });
 }
 

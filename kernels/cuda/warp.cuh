@@ -5,11 +5,16 @@
 
 #include "kernels/cuda/kernels.hpp"
 
+// Arrays stay in registers, and sizes stay constants, only if every call is inlined.
+#ifdef __CUDACC__
+#define NEP_DEVICE __device__ __forceinline__
+#else
+#define NEP_DEVICE inline
+#endif
+
 namespace nep::cuda {
 
 inline constexpr unsigned all_lanes = 0xFFFFFFFFU;
-inline constexpr int max_warps_per_block = 8;
-inline constexpr int block_threads = max_warps_per_block * warp_size;
 
 extern __shared__ double dynamic_shared[];
 
@@ -25,6 +30,8 @@ cudaError_t start(void (*kernel)(Parameters...), cudaStream_t stream, int blocks
 }
 
 __device__ inline int lane() { return int(threadIdx.x % warp_size); }
+
+__device__ inline int whole_warps(int threads) { return (threads + warp_size - 1) & -warp_size; }
 
 __device__ inline int smaller(int a, int b) { return a < b ? a : b; }
 
@@ -43,51 +50,23 @@ __device__ inline bool any_in_warp(bool holds) { return __ballot_sync(all_lanes,
 // The value of another lane, whose number counts modulo the warp's size.
 template <class Number>
 __device__ Number from_lane(Number value, int source) {
-  return __shfl_xor_sync(all_lanes, value, (source ^ lane()) & (warp_size - 1));
+  return __shfl_sync(all_lanes, value, source);
 }
 
-// Calls body(i) for i in [0, count), spread over the warp, and then waits for all of it.
-template <class Body>
-__device__ void each_in_warp(int count, Body body) {
-  for (int i = lane(); i < count; i += warp_size) {
-    body(i);
-  }
-  __syncwarp();
-}
-
-// Every lane gets the same sum.
-template <class Number>
+// Over each group of `Lanes` lanes, all of which get the same sum.
+template <int Lanes = warp_size, class Number>
 __device__ Number warp_sum(Number value) {
-  for (int step = warp_size / 2; step > 0; step /= 2) {
+  for (int step = Lanes / 2; step > 0; step /= 2) {
     value += __shfl_xor_sync(all_lanes, value, step);
   }
   return value;
 }
 
-// The sum over a block, in a fixed order. It uses max_warps_per_block doubles of shared memory.
-__device__ inline double block_sum(double value) {
-  value = warp_sum(value);
-  if (lane() == 0) {
-    dynamic_shared[threadIdx.x / warp_size] = value;
-  }
-  __syncthreads();
-  double sum = 0;
-  for (unsigned warp = 0; warp < blockDim.x / warp_size; ++warp) {
-    sum += dynamic_shared[warp];
-  }
-  __syncthreads();
-  return sum;
-}
+// What is added to a sum in fixed point must be smaller. That leaves room for 2^13 such values.
+inline constexpr float fixed_limit = 0x1p50F;
 
-// Returns false if the value is too large, or not a number. The limit leaves room for 2^13 such
-// values in one sum.
-__device__ inline bool add_fixed(unsigned long long* sum, float scaled) {
+__device__ inline void add_fixed(unsigned long long* sum, float scaled) {
   atomicAdd(sum, static_cast<unsigned long long>(__float2ll_rn(scaled)));
-  return fabsf(scaled) < 0x1p50F;
-}
-
-__device__ inline double from_fixed(unsigned long long sum, float scale) {
-  return double(static_cast<long long>(sum)) / scale;
 }
 
 inline constexpr float force_scale = 0x1p28F;

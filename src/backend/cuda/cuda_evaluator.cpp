@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/cuda/layout_of.hpp"
 #include "src/backend/cuda/cuda_backend.hpp"
 #include "src/backend/cuda/cuda_gradient.hpp"
 
@@ -41,9 +42,10 @@ MemoryNeeds CudaEvaluator::memory_needs() const {
       .for_model = double(shape_.parameters()) * sizeof(float) * copies_of_the_parameters,
       .per_frame = 400,
       .per_atom = double(48 + sizeof(FrameTile) / layout_.tile_atoms + slots * sizeof(SlotCount)),
-      .per_step_atom = double((layout_.row.size + 1) * sizeof(float) + scratch +
-                              4 * sizeof(long long) + sizeof(Vec3<float>) + sizeof(ForceSlope) +
-                              tile_warps * sizeof(PairTotals) / layout_.tile_atoms),
+      .per_step_atom =
+          double((layout_.row.size + 1) * sizeof(float) + scratch + 4 * sizeof(long long) +
+                 sizeof(Vec3<float>) + sizeof(ForceSlope) +
+                 (sizeof(TileRecord) + tile_warps * sizeof(PairTotals)) / layout_.tile_atoms),
       .steps_frame_by_frame = false,
       .useful_window_atoms = 2e5};
 }

@@ -18,7 +18,7 @@ std::vector<FrameTile> tiles_of(const PreparedFrame& frame, const Layout& layout
     const int a = atom % layout.tile_atoms;
     const bool run_goes_on = a + 1 < layout.tile_atoms && atom + 1 < frame.atoms() &&
                              frame.local_type[atom + 1] == frame.local_type[atom];
-    tile.type[a] = std::uint8_t(frame.type_of(atom));
+    tile.type[a] = frame.type_of(atom);
     tile.local_type[a] = frame.local_type[atom];
     tile.run_end[a] = run_goes_on ? tile.run_end[a + 1] : std::uint8_t(a + 1);
   }

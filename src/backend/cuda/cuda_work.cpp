@@ -52,9 +52,10 @@ WorkBuffers::Size WorkBuffers::upload(std::span<const Step> steps, Build build) 
     Batch& batch = batches.emplace_back(Batch{int(entries.size()), int(step.frames.size()), 0, 0,
                                               step.loss, step.update, fixed_point_scale(step)});
     for (const int frame : step.frames) {
-      entries.push_back({frame, batch.atoms, batch.tiles, false, {}, {}});
-      batch.atoms += frames_.size_of(frame).atoms;
-      batch.tiles += layout_.tiles_of(frames_.size_of(frame).atoms);
+      const int count = frames_.size_of(frame).atoms;
+      entries.push_back({frame, count, batch.atoms, batch.tiles, false, {}, {}});
+      batch.atoms += count;
+      batch.tiles += layout_.tiles_of(count);
     }
     atoms = std::max<std::size_t>(atoms, batch.atoms);
     tiles = std::max<std::size_t>(tiles, batch.tiles);
@@ -81,7 +82,9 @@ WorkBuffers::Size WorkBuffers::upload(std::span<const Step> steps, Build build) 
                   .fixed_forces = fixed_forces_.reserve(4 * atoms, stream_),
                   .forces = forces_.reserve(atoms, stream_),
                   .dL_dF = dL_dF_.reserve(atoms, stream_),
-                  .pair_totals = pair_totals_.reserve(tiles * tile_warps, stream_)};
+                  .tiles = tiles_.reserve(tiles, stream_),
+                  .pair_totals = pair_totals_.reserve(tiles * tile_warps, stream_),
+                  .stored_tiles = 0};
   work_.upload({&work, 1}, stream_);
   return {entries.size(), atoms};
 }

@@ -58,6 +58,7 @@ class WorkBuffers {
   DeviceArray<unsigned long long> fixed_forces_;
   DeviceArray<Vec3<float>> forces_;
   DeviceArray<ForceSlope> dL_dF_;
+  DeviceArray<TileRecord> tiles_;
   DeviceArray<PairTotals> pair_totals_;
   DeviceArray<PairCounts> pair_counts_;
   DeviceArray<std::byte> of_batch_;  // what place_frames() shares out
