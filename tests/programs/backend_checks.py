@@ -29,8 +29,9 @@ class BackendChecks:
         self.assert_same_files("one", "two", ("nep.txt", "loss.out", "force_train.out"))
 
     def test_a_model_of_many_elements_does_not_depend_on_the_ranks(self):
-        """Its GPUs exchange only the pairs of elements that a step holds."""
-        elements = "H Li Be B C N O F Na Mg Al Si P S Cl K Ca Ti V Cr".split()
+        # It has over 2^16 parameters, so GPUs exchange only the pairs that a step holds.
+        symbols = "H Li Be B C N O F Na Mg Al Si P S Cl K Ca Ti V Cr"
+        elements = symbols.split()
         choices = random.Random(1)
         frames = frames_of(EXAMPLE / "train.xyz")[:12]
         for number, frame in enumerate(frames):
@@ -40,7 +41,7 @@ class BackendChecks:
                 for i, line in enumerate(frame[2:])
             ]
         self.write_frames("mixed.xyz", frames)
-        model = f"type 20 {' '.join(elements)}\ncutoff 4 3\nn_max 2 1\nbasis_size 11 8\n"
+        model = f"type 20 {symbols}\ncutoff 4 3\nn_max 2 1\nbasis_size 11 8\n"
         for ranks in (1, 2):
             self.write("nep.in", f"{model}l_max 2 0 0\nneuron 6\nepoch 1\nbatch {4 // ranks}\n")
             output = self.run_program("nep_train", "nep.in", "mixed.xyz", "-o", ranks, ranks=ranks)

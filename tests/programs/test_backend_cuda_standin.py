@@ -3,7 +3,7 @@
 import re
 
 from backend_checks import BackendChecks
-from support import BUILD, EXAMPLE, REFERENCE, ProgramTest, frames_of, main
+from support import BUILD, EXAMPLE, REFERENCE, ProgramTest, frames_of, main, table
 
 
 class OnStandIn(ProgramTest):
@@ -64,6 +64,14 @@ class Machines(OnStandIn):
         self.assert_one_error(output, "the GPU's gradient disagrees with the CPU's")
         self.assertFalse((self.folder / "output/nep.txt").exists())
         self.assert_one_error(self.predict(**options), "the GPU's prediction disagrees")
+
+    def test_a_run_that_fills_the_gpu_ends_with_its_prediction(self):
+        frames = self.write_frames("many.xyz", frames_of(EXAMPLE / "train.xyz") * 2)
+        env = {"NEP_STANDIN_MEMORY": "1000000"}
+        output = self.train("epoch 1\nbatch 8\n", frames=frames, env=env)
+        self.assertIn("since the rest fill the memory", output)
+        rows = table(self.folder / "output/energy_train.out")
+        self.assertEqual(len(rows), len(frames_of(frames)))
 
     def test_idle_gpus_are_named(self):
         output = self.train("epoch 1\n", "--check", frames=self.few_frames())
