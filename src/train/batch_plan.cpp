@@ -99,16 +99,30 @@ std::vector<std::vector<int>> BatchPlan::batches(int rank, std::uint64_t seed, i
 }
 
 const std::vector<std::vector<int>>& EpochBatches::of(int epoch) {
-  constexpr std::int64_t frames_worth_a_thread = 10'000;
+  constexpr std::size_t groups_worth_a_thread = 10'000;
   if (epoch != epoch_) {
-    present_ =
-        next_.valid() && epoch == epoch_ + 1 ? next_.get() : plan_.batches(rank_, seed_, epoch);
+    present_ = next_.valid() && epoch == epoch_ + 1 ? next_.get() : draw(epoch);
     epoch_ = epoch;
-    if (plan_.frames_of_a_rank() >= frames_worth_a_thread) {
-      next_ = std::async(std::launch::async, &BatchPlan::batches, plan_, rank_, seed_, epoch + 1);
+    if (first_frame_.size() > groups_worth_a_thread) {
+      next_ = std::async(std::launch::async, &EpochBatches::draw, this, epoch + 1);
     }
   }
   return present_;
+}
+
+std::vector<std::vector<int>> EpochBatches::draw(int epoch) const {
+  std::vector<std::vector<int>> batches = plan_.batches(rank_, seed_, epoch);
+  std::vector<int> frames;
+  for (std::vector<int>& batch : batches) {
+    frames.clear();
+    for (const int group : batch) {
+      for (int frame = first_frame_[group]; frame < first_frame_[group + 1]; ++frame) {
+        frames.push_back(frame);
+      }
+    }
+    batch = frames;
+  }
+  return batches;
 }
 
 }  // namespace nep

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <future>
+#include <span>
 #include <vector>
 
 namespace nep {
@@ -14,7 +15,6 @@ class BatchPlan {
   BatchPlan(std::int64_t frames, int tracks, int ranks);
 
   std::int64_t steps_per_epoch() const { return rows_; }
-  std::int64_t frames_of_a_rank() const { return frames_ / ranks_; }  // roughly
 
   struct Seat {
     int rank;
@@ -40,19 +40,27 @@ class BatchPlan {
 // while this one is trained, so that a GPU does not wait for them.
 class EpochBatches {
  public:
-  EpochBatches(const BatchPlan& plan, int rank, std::uint64_t seed)
-      : plan_(plan), rank_(rank), seed_(seed) {}
+  // The plan deals groups of frames, and this rank's group g is the frames from first_frame[g] up
+  // to first_frame[g + 1]. That array must outlive this.
+  EpochBatches(const BatchPlan& plan, int rank, std::uint64_t seed,
+               std::span<const int> first_frame)
+      : plan_(plan), rank_(rank), seed_(seed), first_frame_(first_frame) {}
+  EpochBatches(const EpochBatches&) = delete;
+  EpochBatches& operator=(const EpochBatches&) = delete;
 
-  // It stays valid until another epoch is asked for.
+  // The frames of each step. They stay valid until another epoch is asked for.
   const std::vector<std::vector<int>>& of(int epoch);
 
  private:
+  std::vector<std::vector<int>> draw(int epoch) const;
+
   BatchPlan plan_;
   int rank_;
   std::uint64_t seed_;
+  std::span<const int> first_frame_;
   int epoch_ = -1;
   std::vector<std::vector<int>> present_;
-  std::future<std::vector<std::vector<int>>> next_;
+  std::future<std::vector<std::vector<int>>> next_;  // the last, so that its thread ends first
 };
 
 }  // namespace nep

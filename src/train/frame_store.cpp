@@ -7,7 +7,7 @@
 
 namespace nep {
 
-LossSums sum_of(const std::vector<LossSums>& parts, LossSums total) {
+LossSums sum_of(std::span<const LossSums> parts, LossSums total) {
   for (const LossSums& part : parts) {
     total += part;
   }
@@ -106,18 +106,6 @@ void FrameStore::train(Optimizer& optimizer, std::span<const Step> steps, const 
                   }
                   optimizer.train(window, take_losses, times);
                 });
-}
-
-std::vector<LossSums> FrameStore::train(Optimizer& optimizer, const std::vector<Step>& steps,
-                                        PhaseTimes& times) {
-  std::vector<LossSums> all;
-  train(
-      optimizer, steps,
-      [&](std::span<const int> /*frames*/, std::span<const LossSums> sums) {
-        all.insert(all.end(), sums.begin(), sums.end());
-      },
-      times);
-  return all;
 }
 
 std::vector<float> FrameStore::gradient_of(Gradient& gradient, Minibatch batch) {

@@ -6,7 +6,7 @@
 
 namespace nep {
 
-LossSums sum_of(const std::vector<LossSums>& parts, LossSums total = {});
+LossSums sum_of(std::span<const LossSums> parts, LossSums total = {});
 
 // One rank's frames, in front of a back end. The first frames are cached, with their pairs and
 // moments. The others are rebuilt whenever they are needed, which gives the same numbers: by the
@@ -26,9 +26,6 @@ class FrameStore {
   // Collective. Visits each frame of each step, in order, while a GPU goes on with later steps.
   void train(Optimizer& optimizer, std::span<const Step> steps, const VisitLosses& visit,
              PhaseTimes& times);
-  // The same, with one entry for each of those frames.
-  std::vector<LossSums> train(Optimizer& optimizer, const std::vector<Step>& steps,
-                              PhaseTimes& times);
   // Collective.
   std::vector<float> gradient_of(Gradient& gradient, Minibatch batch);
   // One entry for each frame.

@@ -30,6 +30,7 @@ Trainer::Trainer(const World& world, FrameStore& store, Gradient& gradient,
       gradient_(gradient),
       plan_(plan),
       batch_plan_(plan.groups.total, plan.recipe.global_batch, world.size()),
+      batches_(batch_plan_, world.rank(), plan.recipe.seed, plan.groups.first_frame),
       schedule_(plan.recipe, plan.training.counts, batch_plan_.steps_per_epoch()),
       network_(std::move(network)),
       layout_(lay_out_optimizer(network_.shape, plan.recipe, plan.separate_offsets)),
@@ -104,27 +105,23 @@ double Trainer::fraction_done() const {
 }
 
 Step Trainer::next_step(std::int64_t ahead) {
-  if (const int epoch = int(state().epochs.size()); batches_epoch_ != epoch) {
-    batches_ = batch_plan_.batches(world_.rank(), plan_.recipe.seed, epoch);
-    batches_epoch_ = epoch;
-  }
   Step step = schedule_.step(step_number() + ahead, state().schedule);
   step.update.rate *= float(std::pow(rate_cut, progress_.rollbacks));
-  const std::vector<int>& first_frame = plan_.groups.first_frame;
-  for (const int group : batches_[state().step_in_epoch + ahead]) {
-    for (int frame = first_frame[group]; frame < first_frame[group + 1]; ++frame) {
-      step.frames.push_back(frame);
-    }
-  }
+  step.frames = batches_.of(int(state().epochs.size()))[state().step_in_epoch + ahead];
   return step;
 }
 
-ErrorSpread Trainer::spread_of(std::span<const int> frames, std::span<const LossSums> sums) const {
+void Trainer::add_to_spread(std::span<const int> frames, std::span<const LossSums> sums,
+                            ErrorSpread& spread) const {
   NEP_ASSERT(frames.size() == sums.size());
-  ErrorSpread spread;
   for (std::size_t i = 0; i < frames.size(); ++i) {
     spread.add(store_.frame(frames[i]), sums[i]);
   }
+}
+
+ErrorSpread Trainer::spread_of(std::span<const int> frames, std::span<const LossSums> sums) const {
+  ErrorSpread spread;
+  add_to_spread(frames, sums, spread);
   return world_.sum_of(spread);
 }
 
@@ -148,13 +145,18 @@ bool Trainer::advance() {
       std::min(plan_.steps_between_polls, batch_plan_.steps_per_epoch() - state.step_in_epoch);
   times_.time("training", [&] {
     std::vector<Step> steps;
-    std::vector<int> frames;
     for (std::int64_t i = 0; i < count; ++i) {
-      std::ranges::copy(steps.emplace_back(next_step(i)).frames, std::back_inserter(frames));
+      steps.push_back(next_step(i));
     }
-    const std::vector<LossSums> sums = store_.train(*optimizer_, std::move(steps), times_);
-    state.epoch_sums += world_.sum_of(sum_of(sums));
-    state.epoch_errors += spread_of(frames, sums);
+    LossSums sums{};
+    ErrorSpread spread;
+    const auto add = [&](std::span<const int> frames, std::span<const LossSums> losses) {
+      sums = sum_of(losses, sums);
+      add_to_spread(frames, losses, spread);
+    };
+    store_.train(*optimizer_, steps, add, times_);
+    state.epoch_sums += world_.sum_of(sums);
+    state.epoch_errors += world_.sum_of(spread);
   });
   atom_steps_ +=
       plan_.training.counts.atoms * double(count) / double(batch_plan_.steps_per_epoch());

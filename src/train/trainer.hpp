@@ -48,6 +48,8 @@ class Trainer {
   Step next_step(std::int64_t ahead = 0);
   std::vector<LossSums> evaluate_frames(const FrameSet& set);
   LossSums evaluate(const FrameSet& set);
+  void add_to_spread(std::span<const int> frames, std::span<const LossSums> sums,
+                     ErrorSpread& spread) const;
   ErrorSpread spread_of(std::span<const int> frames, std::span<const LossSums> sums) const;
   void note_new_stages(std::size_t stages_before);
   bool is_sane(const LossSums& sums, const FrameSet& set) const;
@@ -65,13 +67,12 @@ class Trainer {
   std::unique_ptr<Optimizer> optimizer_;
   const TrainingPlan& plan_;
   BatchPlan batch_plan_;
+  EpochBatches batches_;
   Schedule schedule_;
   Network network_;
   OptimizerLayout layout_;
   TrainProgress progress_;
   PhaseTimes& times_;
-  int batches_epoch_ = -1;
-  std::vector<std::vector<int>> batches_;
   double atom_steps_ = 0, evaluated_atoms_ = 0;
 };
 

@@ -1,4 +1,6 @@
 // What the host does ahead of time, or late, so that a GPU need not wait.
+#include <numeric>
+
 #include "src/train/batch_plan.hpp"
 #include "src/train/optimizer_blocks.hpp"
 #include "tests/unit/catch.hpp"
@@ -8,7 +10,9 @@ namespace nep::test {
 
 TEST_CASE("batches that are drawn ahead are those of their epoch", "[training]") {
   const BatchPlan plan(30'001, 7, 2);
-  EpochBatches batches(plan, 1, 5);
+  std::vector<int> first_frame(30'002);
+  std::iota(first_frame.begin(), first_frame.end(), 0);
+  EpochBatches batches(plan, 1, 5, first_frame);
   for (const int epoch : {0, 1, 1, 2, 0, 1, 3}) {  // a rollback goes back
     CHECK(batches.of(epoch) == plan.batches(1, 5, epoch));
   }
