@@ -63,7 +63,7 @@ Predictor::Predictor(Processor processor, const Model& model, std::vector<std::s
       part_atoms_(is_on_gpu_                   ? 100'000
                   : omp_get_max_threads() == 1 ? 100
                                                : 2000 * omp_get_max_threads()),
-      memory_(available_host_memory()),
+      memory_(std::min(available_host_memory(), address_space_left())),
       gpu_memory_(gpu_memory),
       radial_pairs_per_angular_(radial_pairs_per_angular(model.architecture)) {
   evaluator_->set_network(model.network);

@@ -118,8 +118,8 @@ void read_training(const NepIn& nep_in, Config& config) {
   if (const fs::path restart = nep_in.beside("nep.restart");
       !config.parent && fs::exists(restart)) {
     log::warn(
-        "GPUMD would go on from {}, but this run starts from nothing. --finetune {} starts from "
-        "that model",
+        "GPUMD would go on from {}. This trainer does not read it, and starts a new run from "
+        "nothing. --finetune {} starts from that model",
         restart.string(), nep_in.beside("nep.txt").string());
   }
 }

@@ -56,7 +56,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSettings, asked, architecture, recipe, inp
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossSums, squares, loss, energy_bias)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogHistogram, counts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ErrorSpread, frame_rmses)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ErrorSpread, frame_rmses, excesses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stall, best, epochs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScheduleState, stage_starts, rate_factor, plateau, early_stop,
                                    stopped_early, recent_losses, error_limits)

@@ -11,6 +11,10 @@ double median_of(std::vector<double> values) {
   return *middle;
 }
 
+void add_to(LogHistogram& sum, const LogHistogram& more) {
+  std::ranges::transform(sum.counts, more.counts, sum.counts.begin(), std::plus());
+}
+
 }  // namespace
 
 double frame_rmse(const Frame& frame, const LossSums& sums, int kind) {
@@ -25,14 +29,15 @@ void ErrorSpread::add(const Frame& frame, const LossSums& sums) {
     if (const double rmse = targets[kind].is_fitted() ? frame_rmse(frame, sums, kind) : NAN;
         rmse > rounding) {
       frame_rmses[kind].add(rmse);
+      excesses[kind].add(frame.is_unusual ? rmse / unusual_leeway : rmse);
     }
   }
 }
 
 ErrorSpread& ErrorSpread::operator+=(const ErrorSpread& other) {
   for (int kind = 0; kind < target::count; ++kind) {
-    auto& counts = frame_rmses[kind].counts;
-    std::ranges::transform(counts, other.frame_rmses[kind].counts, counts.begin(), std::plus());
+    add_to(frame_rmses[kind], other.frame_rmses[kind]);
+    add_to(excesses[kind], other.excesses[kind]);
   }
   return *this;
 }
@@ -40,18 +45,18 @@ ErrorSpread& ErrorSpread::operator+=(const ErrorSpread& other) {
 ByTarget ErrorSpread::limits() const {
   constexpr double usual_share = 0.95;  // so up to one frame in twenty may be wrong
   constexpr double limit_over_usual = 3;
-  constexpr double outlier_over_usual = 5;
+  constexpr double outlier_over_usual = 8;  // the hardest sound frames reach about 6
   ByTarget limits{};
   for (int kind = 0; kind < target::count; ++kind) {
     const double usual = frame_rmses[kind].quantile(usual_share);
-    if (frame_rmses[kind].quantile(1) > outlier_over_usual * usual) {
+    if (excesses[kind].quantile(1) > outlier_over_usual * usual) {
       limits[kind] = limit_over_usual * usual;
     }
   }
   return limits;
 }
 
-double robust_mean(std::vector<WeightedValue> values) {
+double robust_mean(std::vector<WeightedValue> values, bool may_have_outliers) {
   constexpr double near = 8;  // median deviations, which is 5.4 standard deviations of a Gaussian
   std::erase_if(values,
                 [](const WeightedValue& v) { return !(v.weight > 0 && std::isfinite(v.value)); });
@@ -64,7 +69,7 @@ double robust_mean(std::vector<WeightedValue> values) {
   std::vector<double> deviations(values.size());
   std::ranges::transform(values, deviations.begin(),
                          [&](const WeightedValue& v) { return std::abs(v.value - centre); });
-  const double reach = near * median_of(deviations);
+  const double reach = may_have_outliers ? near * median_of(deviations) : INFINITY;
   WeightedValue sum{};
   for (const auto& [value, weight] : values) {
     if (std::abs(value - centre) <= reach) {

@@ -6,12 +6,17 @@
 
 namespace nep {
 
+// How many times the limit an unusual frame's errors may reach before they are held back.
+inline constexpr float unusual_leeway = 4;
+
 // The RMS of a frame's errors in one target; NaN without such labels.
 double frame_rmse(const Frame& frame, const LossSums& sums, int kind);
 
 // How the frames' RMS errors are spread. Only doubles, so that ranks can sum them.
 struct ErrorSpread {
   std::array<LogHistogram, target::count> frame_rmses{};
+  // The same, with those of unusual frames divided by their leeway.
+  std::array<LogHistogram, target::count> excesses{};
 
   void add(const Frame& frame, const LossSums& sums);
   ErrorSpread& operator+=(const ErrorSpread& other);
@@ -24,8 +29,8 @@ struct WeightedValue {
   double value, weight;
 };
 
-// The weighted mean of the values that lie near the others; 0 without any. It does not depend on
-// their order.
-double robust_mean(std::vector<WeightedValue> values);
+// The weighted mean, without any values that lie far from the others; 0 without values. It does not
+// depend on their order.
+double robust_mean(std::vector<WeightedValue> values, bool may_have_outliers = true);
 
 }  // namespace nep

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "src/train/outliers.hpp"
+
 namespace nep {
 namespace {
 
@@ -10,7 +12,6 @@ constexpr double decay_fraction = 0.5;  // of the run, at its end
 // fit have had a share of the run to catch up.
 constexpr double fade_over_limit = 3;
 constexpr double fading_begins = 0.2;
-constexpr float unusual_leeway = 4;
 constexpr double fewest_warm_up_steps = 30;
 constexpr double most_warm_up_steps = 100;
 

@@ -352,7 +352,9 @@ Network Trainer::finished_network(const std::vector<float>& parameters) {
     const double weight = energy_weight_of(store_.frame(plan_.sample.frames[i]));
     errors.push_back({sums[i].energy_bias / weight, weight});
   }
-  const double shift = robust_mean(world_.gather_items(errors));
+  const bool found_no_outlier = plan_.recipe.error_limits.follow_the_run &&
+                                state().schedule.error_limits[target::energy] == 0;
+  const double shift = robust_mean(world_.gather_items(errors), !found_no_outlier);
   for (int t = 0; t < network.shape.types; ++t) {
     network.parameters[network.shape.energy_offset(t)] -= float(shift);
   }
