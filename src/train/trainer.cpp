@@ -115,6 +115,11 @@ void Trainer::add_to_spread(std::span<const int> frames, std::span<const LossSum
                             ErrorSpread& spread) const {
   NEP_ASSERT(frames.size() == sums.size());
   for (std::size_t i = 0; i < frames.size(); ++i) {
+    // The frames are scattered, and waiting for each would let a GPU outrun this loop.
+    constexpr std::size_t ahead = 16;
+    const Frame& later = store_.frame(frames[std::min(i + ahead, frames.size() - 1)]);
+    __builtin_prefetch(&later.energy_weight);
+    __builtin_prefetch(&later.forces);
     spread.add(store_.frame(frames[i]), sums[i]);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <mutex>
 
 namespace nep::cuda {
@@ -25,7 +26,7 @@ class StagingRing {
       const std::size_t slot = uses_++ % slots;
       std::byte* const staged = memory_.get() + slot * slot_bytes;
       check(cudaEventSynchronize(copied_[slot].get()), "a kernel, or a copy to the device");
-      std::ranges::copy(from.subspan(done, bytes), staged);
+      std::memcpy(staged, from.data() + done, bytes);
       check(cudaMemcpyAsync(to + done, staged, bytes, cudaMemcpyHostToDevice, stream),
             "copying to the device");
       check(cudaEventRecord(copied_[slot].get(), stream), "recording an event");
