@@ -18,7 +18,7 @@ TEST_CASE("batches that are drawn ahead are those of their epoch", "[training]")
   }
 }
 
-TEST_CASE("a long window of steps gives what its steps give one by one", "[backend]") {
+TEST_CASE("a long window of steps gives what resuming before each step gives", "[backend]") {
   Random random{52};
   const Architecture architecture = small_architecture({2, 2}, {1, 2}, 1, 0, 3);
   const Model model = random_model(architecture, random);
@@ -38,8 +38,7 @@ TEST_CASE("a long window of steps gives what its steps give one by one", "[backe
     evaluator->load(prepare(model, frames), Keep::pairs);
     AllReduce one_rank;
     const std::unique_ptr<Gradient> gradient = evaluator->make_gradient(one_rank);
-    const std::unique_ptr<Optimizer> optimizer =
-        gradient->make_optimizer(layout.blocks, std::vector<float>(layout.state_size));
+    std::vector<float> state(layout.state_size);
     std::vector<double> losses;
     const LossSink take_losses = [&](std::span<const LossSums> sums) {
       for (const LossSums& frame : sums) {
@@ -48,10 +47,12 @@ TEST_CASE("a long window of steps gives what its steps give one by one", "[backe
     };
     PhaseTimes times;
     for (std::size_t first = 0; first < steps.size(); first += window) {
+      const std::unique_ptr<Optimizer> optimizer = gradient->make_optimizer(layout.blocks, state);
       optimizer->train(std::span(steps).subspan(first, window), take_losses, times);
+      state = optimizer->state();
     }
     CHECK(losses.size() == frames_in(steps));
-    return std::tuple(losses, evaluator->parameters(), optimizer->state());
+    return std::tuple(losses, evaluator->parameters(), state);
   };
   for (const Backend& backend : backends()) {
     CHECK((train(backend, steps.size()) == train(backend, 1)));
