@@ -74,13 +74,13 @@ void wait_for_the_device() {
 
 }  // namespace
 
-cudaError_t standin::enqueue(cudaStream_t handle, std::function<void()> work) {
+cudaError_t standin::enqueue(cudaStream_t stream, std::function<void()> work) {
   const std::scoped_lock lock(one_caller);
-  StandInStream& stream = stream_of(handle);
-  if (stream.capture != nullptr) {
-    stream.capture->work.push_back(std::move(work));
+  StandInStream& queue = stream_of(stream);
+  if (queue.capture != nullptr) {
+    queue.capture->work.push_back(std::move(work));
   } else {
-    stream.pending.push_back(std::move(work));
+    queue.pending.push_back(std::move(work));
   }
   return sticky_error;
 }
