@@ -65,6 +65,9 @@ class BackwardPass {
   NEP_DEVICE const float* sums(int a, int n) const {
     return row(a) + (layout_.row.sums + n * layout_.harmonics.width);
   }
+  NEP_DEVICE const float* dU_ds_in_row(int a, int n) const {
+    return row(a) + (layout_.row.dU_ds + n * layout_.harmonics.shared_step);
+  }
 
   // An atom's part of an array of BackwardMemory.
   NEP_DEVICE float* of_function(int array, int a, int n) const {
@@ -200,8 +203,10 @@ class BackwardPass {
       const float* const dU_dq = row(a) + layout_.row.dU_dq;
       const float* const dL_dq = of_inputs(at_.dL_dq, a);
       float* const tangents = of_function(at_.sum_tangents, a, n);
-      invariants.copy(row(a) + (layout_.row.dU_ds + n * layout_.harmonics.width),
-                      of_function(at_.dU_ds, a, n));
+      if constexpr (Sizes::is_usual) {
+        Floats<harmonic_count(Sizes::l_max)>(dU_ds_in_row(a, n))
+            .store(of_function(at_.dU_ds, a, n));
+      }
       invariants.pull_back(
           invariants.duals(sums(a, n), tangents),
           [&](int d) {
@@ -264,8 +269,9 @@ class BackwardPass {
         for (int term = slot < 0 ? 0 : 2; term > 0; --term) {
           const Moments& moments = term == 1 ? tile_.entry.built.moments : tile_.entry.scratch;
           const float* const rows = tile_.angular(layout_, moments, slot) + k * width;
-          const float* const slopes =
-              of_function(term == 1 ? at_.sum_tangents : at_.dU_ds, a, first_n);
+          const float* const slopes = term == 1         ? of_function(at_.sum_tangents, a, first_n)
+                                      : Sizes::is_usual ? of_function(at_.dU_ds, a, first_n)
+                                                        : dU_ds_in_row(a, first_n);
           for_each_quad([&](int m) {
             const Quad quads[2] = {load_quad(rows + m), load_quad(rows + second_row + m)};
             unrolled_for<functions>([&](int n) {

@@ -172,13 +172,6 @@ class Invariants {
     });
   }
 
-  NEP_DEVICE void copy(const float* row, float* out) const {
-    for_each_band([&](auto band) {
-      band.load(layout_, row);
-      band.store(layout_, out);
-    });
-  }
-
   // What can be passed as `read`.
   NEP_DEVICE auto values(const float* row) const {
     return [this, row](auto band) {
@@ -198,8 +191,15 @@ class Invariants {
  private:
   template <class Body>
   NEP_DEVICE void for_each_band(Body body) const {
-    body(Band<1, 4>{});  // has all that the extra invariants need
-    if constexpr (Sizes::l_max > 4) {
+    // The first band has all that the extra invariants need.
+    if constexpr (!Sizes::is_usual) {
+      if (shape_.l_max <= 2) {
+        body(Band<1, 2>{});
+        return;
+      }
+    }
+    body(Band<1, 4>{});
+    if constexpr (!Sizes::is_usual) {
       if (shape_.l_max > 4) {
         body(Band<5, 6>{});
       }

@@ -130,7 +130,7 @@ class ForwardPass {
       const Invariants<Sizes> invariants(context_, n);
       invariants.pull_back(
           invariants.values(sums(a, n)), [&](int d) { return inputs(a)[d]; },
-          row(a) + (layout_.row.dU_ds + n * layout_.harmonics.width));
+          row(a) + (layout_.row.dU_ds + n * layout_.harmonics.shared_step));
     });
   }
 

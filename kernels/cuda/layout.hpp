@@ -2,6 +2,8 @@
 // frame's results do not depend on its batch or on the GPU.
 #pragma once
 
+#include <cstdint>
+
 #include "kernels/shape.hpp"
 
 namespace nep::cuda {
@@ -24,18 +26,19 @@ NEP_HD constexpr int whole_quads(int floats) { return 4 * quads_of(floats); }
 NEP_HD constexpr int odd_quads(int floats) { return 4 * (quads_of(floats) | 1); }
 
 // Loops over the radial basis are unrolled for these sizes. Others round up to the next.
-using BasisSizes = std::integer_sequence<int, 3, 5, 7, 9, 11, 13, max_basis>;
+using BasisSizes = std::integer_sequence<int, 5, 7, 9, 11, 13, 15, max_basis>;
 
-// Divides by a multiplication. The quotient and `count` must be below 2^12, and their product with
-// `count` below 2^20.
+// Divides by a multiplication, which is exact while the dividend times `count` is below 2^31.
 struct Divisor {
   int count;
   unsigned factor;
 
   Divisor() = default;
   NEP_HD constexpr explicit Divisor(int count)
-      : count(count), factor(((1U << 20U) - 1) / count + 1) {}
-  NEP_HD int quotient(int dividend) const { return int(unsigned(dividend) * factor >> 20U); }
+      : count(count), factor(((1U << 31U) - 1) / count + 1) {}
+  NEP_HD int quotient(int dividend) const {
+    return int(std::uint64_t(2U * unsigned(dividend)) * factor >> 32U);
+  }
 };
 
 // Rows of harmonics are padded with zeros to whole quads.
@@ -62,7 +65,8 @@ struct AtomRow {
   int inputs;  // the network's, and then a 1 for the bias
   int hidden;
   int dU_dq;
-  int sums, dU_ds;  // [n][harmonic]
+  int sums;   // [n][harmonic]
+  int dU_ds;  // likewise, with the step of shared memory, so that one loop reads either
   int size;
 };
 
@@ -72,7 +76,8 @@ struct ForwardMemory {
   int sums, inputs, dU_dz, energies, size;
 };
 struct BackwardMemory {
-  int sum_tangents, dU_ds, dL_dq;
+  int sum_tangents, dL_dq;
+  int dU_ds;  // only for the usual sizes; larger ones leave it in the rows, to fit more atoms
   int inputs, input_tangents, dU_dz, dL_dz, dL_dw1;
   int c_terms;  // takes the place of the five above; [slot][k][n]
   int size;

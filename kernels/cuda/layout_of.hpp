@@ -12,6 +12,12 @@ constexpr int round_up(int size, std::integer_sequence<int, Sizes...> /*choices*
   return std::min({(Sizes >= size ? Sizes : max_basis)...});
 }
 
+// Most models in use are, such as UNEP-v1 and NEP89.
+constexpr bool is_usual(const Shape& shape) {
+  return shape.l_max == 4 && shape.radial.width() == lanes && shape.angular.width() == lanes &&
+         shape.angular.functions >= 3;
+}
+
 // Puts arrays one after another.
 struct Packer {
   int copies = 1;  // of each array
@@ -31,7 +37,7 @@ constexpr AtomRow row_of(const Shape& shape, const Layout& layout) {
   row.hidden = packer.add(shape.neuron_width());
   row.dU_dq = packer.add(padded(shape.descriptors + 1));
   row.sums = packer.add(shape.angular.functions * layout.harmonics.width);
-  row.dU_ds = packer.add(shape.angular.functions * layout.harmonics.width);
+  row.dU_ds = packer.add(shape.angular.functions * layout.harmonics.shared_step);
   row.size = padded(packer.size);
   return row;
 }
@@ -51,7 +57,8 @@ constexpr BackwardMemory backward_memory(const Shape& shape, const Layout& layou
   Packer packer{layout.tile_atoms};
   BackwardMemory memory{};
   memory.sum_tangents = packer.add(shape.angular.functions * layout.harmonics.shared_step);
-  memory.dU_ds = packer.add(shape.angular.functions * layout.harmonics.shared_step);
+  memory.dU_ds =
+      packer.add(is_usual(shape) ? shape.angular.functions * layout.harmonics.shared_step : 0);
   memory.dL_dq = packer.add(layout.input_step);
   memory.c_terms = packer.size;
   memory.inputs = packer.add(layout.input_step);

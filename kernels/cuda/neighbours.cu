@@ -71,7 +71,7 @@ NEP_DEVICE void search(const Context& context, const Tile& tile, const SlotOfThr
   DevicePair* const pairs = global(tile.entry.built.pairs);
   int front = slot.first_pair;
   int back = slot.first_pair + slot.pairs - 1;
-  for_each_candidate(*tile.frame, tile.first + own.a, own.u,
+  for_each_candidate(*global(tile.frame), tile.first + own.a, own.u,
                      [&](const DevicePair& pair, float squared) {
                        const bool is_pair = squared > 0 && squared < cutoffs.radial_squared;
                        const bool is_angular = squared < cutoffs.angular_squared;
@@ -174,6 +174,12 @@ NEP_DEVICE void reserve_ranges(const Context& context, const Tile& tile) {
 }
 
 NEP_DEVICE void search_tile(const Context& context, const Tile& tile, bool counting) {
+  constexpr int most_prefetched = 512;  // atoms; in so small a frame each is a candidate
+  NEP_UNROLL(1)
+  for (int i = 2 * int(threadIdx.x); tile.entry.atoms <= most_prefetched && i < tile.entry.atoms;
+       i += 2 * search_threads) {
+    prefetch_sector<Cache::l1>(global(tile.frame)->binned + i);
+  }
   SlotPlacer placer(tile);
   NEP_UNROLL(1)
   for (int first = 0; first < tile.frame_types * tile.atoms.count; first += warp_size) {

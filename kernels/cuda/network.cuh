@@ -16,19 +16,20 @@ NEP_DEVICE void through_weights(const Context& context, const Tile& tile, const 
     const float* weights = context.weights(tile.type[a]) + first;
     const float* next = inputs + a * context.layout.input_step;
     Floats<neuron_group> z;
-    const auto add_row = [&](int row, float input) {
-      const Floats<neuron_group> of_input(weights + row * width);
+    const auto add_row = [&](float input) {
+      const Floats<neuron_group> of_input(weights);
+      weights += width;
       unrolled_for<neuron_group>([&](int h) { z[h] += of_input[h] * input; });
     };
     int left = count;
     NEP_UNROLL(1)
-    for (; left >= lanes; left -= lanes, next += lanes, weights += lanes * width) {
+    for (; left >= lanes; left -= lanes, next += lanes) {
       const Floats<lanes> pack(next);
-      unrolled_for<lanes>([&](int i) { add_row(i, pack[i]); });
+      unrolled_for<lanes>([&](int i) { add_row(pack[i]); });
     }
     unrolled_for<lanes - 1>([&](int i) {
       if (i < left) {
-        add_row(i, next[i]);
+        add_row(next[i]);
       }
     });
     body(a, first, z);

@@ -121,7 +121,9 @@ class PairForces {
     for_each_function_pack<Sizes>(context_, [&](int first_n, auto size) {
       constexpr int functions = decltype(size)::value;
       Quad slopes[functions];
-      unrolled_for<functions>([&](int n) { slopes[n] = load_quad(dU_ds + (first_n + n) * width); });
+      unrolled_for<functions>([&](int n) {
+        slopes[n] = load_quad(dU_ds + (first_n + n) * layout_.harmonics.shared_step);
+      });
       const float* c = first_c + first_n;
       float* row = out;
       in_fours(basis, [&](auto rows) {
@@ -158,16 +160,18 @@ class PairForces {
     const float inverse_cutoff =
         context_.cutoffs[tile_.type[slot.a] * shape_.types + slot.type].inverse_angular;
     Vec3<float> pull;
-    if constexpr (Sizes::is_usual) {
-      with_size(shape_.angular.basis, typename Sizes::Bases{}, [&](auto basis) {
-        pull = angular_pull<Sizes::l_max>(d, inverse_cutoff, basis, dU_dA(number));
-      });
-    } else {
-      with_size(shape_.l_max, typename Sizes::Degrees{}, [&](auto l) {
-        pull = angular_pull<decltype(l)::value>(d, inverse_cutoff, shape_.angular.basis,
-                                                dU_dA(number));
-      });
-    }
+    with_size(shape_.l_max, typename Sizes::Degrees{}, [&](auto degree) {
+      constexpr int l = decltype(degree)::value;
+      const auto find = [&](auto basis) {
+        pull = angular_pull<l>(d, inverse_cutoff, basis, dU_dA(number));
+      };
+      // With more harmonics, the loop over the basis costs little beside its body.
+      if constexpr (Sizes::is_usual || l <= 2) {
+        with_size(shape_.angular.basis, typename Sizes::Bases{}, find);
+      } else {
+        find(shape_.angular.basis);
+      }
+    });
     return pull;
   }
 

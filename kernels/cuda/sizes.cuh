@@ -25,7 +25,7 @@ struct AnySizes {
   static NEP_DEVICE const Context& apply(const Context& context) { return context; }
 };
 
-// Most models in use, such as UNEP-v1 and NEP89. They need far fewer registers than l_max 8 does.
+// Those of is_usual(). They need far fewer registers than l_max 8 does.
 struct UsualSizes {
   static constexpr bool is_usual = true;
   static constexpr int l_max = 4, basis = max_basis;
@@ -33,10 +33,6 @@ struct UsualSizes {
   using Bases = BasisSizes;
   using Functions = Choices<3, 4, 5, 6, 7, 8>;
 
-  static bool fit(const Shape& shape) {
-    return shape.l_max == l_max && shape.radial.width() == lanes &&
-           shape.angular.width() == lanes && shape.angular.functions >= 3;
-  }
   static NEP_DEVICE Context apply(Context context) {
     context.model.shape.l_max = l_max;
     context.layout.harmonics = HarmonicRows(l_max);
@@ -83,7 +79,7 @@ cudaError_t with_known_sizes(const Shape& shape, Body body) {
   if (DefaultSizes::fit(shape)) {
     return body(DefaultSizes{});
   }
-  return UsualSizes::fit(shape) ? body(UsualSizes{}) : body(AnySizes{});
+  return is_usual(shape) ? body(UsualSizes{}) : body(AnySizes{});
 }
 
 }  // namespace nep::cuda

@@ -34,7 +34,7 @@ CudaEvaluator::CudaEvaluator(const Architecture& architecture)
 
 MemoryNeeds CudaEvaluator::memory_needs() const {
   // The parameters, the gradient in two forms, and the optimizer's state.
-  constexpr double copies_of_the_parameters = 16;
+  constexpr double copies_of_the_parameters = 32;
   constexpr int most_usual_types = 8;  // in one frame; each gives an atom a slot
   const int slots = std::min(shape_.types, most_usual_types);
   const std::size_t scratch = frames_.moment_bytes({1, slots, {0, unsigned(slots), 0}});
