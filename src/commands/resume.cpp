@@ -43,8 +43,13 @@ RunSettings with_epochs(RunSettings settings, int epochs) {
 
 }  // namespace
 
-Resumer::Resumer(const World& world, const Config& config, const OutputFolder& folder)
-    : world_(world), config_(config), folder_(folder), origin_{config.options.fresh, {}} {
+Resumer::Resumer(const World& world, const Device& device, const Config& config,
+                 const OutputFolder& folder)
+    : world_(world),
+      device_(device),
+      config_(config),
+      folder_(folder),
+      origin_{config.options.fresh, {}} {
   if (!config.options.resume.empty()) {
     origin_.resumed_from = fs::absolute(config.options.resume).lexically_normal();
   }
@@ -122,7 +127,8 @@ std::optional<Resumer::Found> Resumer::earlier_run() const {
 RunSettings Resumer::settings_to_resume(const Frames& frames, const RunSettings& earlier) const {
   const bool keeps_batch = earlier.asked.batch == config_.request.batch;
   const auto kept_batch = keeps_batch ? std::optional(earlier.recipe.global_batch) : std::nullopt;
-  return with_earlier_defaults(resolve_settings(world_, config_, frames, kept_batch), earlier);
+  return with_earlier_defaults(resolve_settings(world_, device_, config_, frames, kept_batch),
+                               earlier);
 }
 
 Start Resumer::go_on_from(const Found& found, RunSettings settings) const {
@@ -154,7 +160,7 @@ Start Resumer::go_on_from(const Found& found, RunSettings settings) const {
 }
 
 Start Resumer::start_for(const Frames& frames) const {
-  const RunSettings anew = resolve_settings(world_, config_, frames, std::nullopt);
+  const RunSettings anew = resolve_settings(world_, device_, config_, frames, std::nullopt);
   std::optional<Found> earlier = earlier_;
   if (earlier && earlier->is_in_folder && origin_.fresh) {
     const RunSettings& stored = earlier->checkpoint.settings;

@@ -17,7 +17,8 @@ struct Start {
 class Resumer {
  public:
   // Fails on a folder or a named checkpoint that cannot be used, before any frame is read.
-  Resumer(const World& world, const Config& config, const OutputFolder& folder);
+  Resumer(const World& world, const Device& device, const Config& config,
+          const OutputFolder& folder);
 
   // Fails, and says what changed, if the checkpoint belongs to another run.
   Start start_for(const Frames& frames) const;
@@ -35,6 +36,7 @@ class Resumer {
   Start go_on_from(const Found& found, RunSettings settings) const;
 
   const World& world_;
+  const Device& device_;
   const Config& config_;
   const OutputFolder& folder_;
   Origin origin_;

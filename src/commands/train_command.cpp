@@ -37,13 +37,6 @@ const char* train(const World& world, Trainer& trainer, const RunFiles& files, R
   return nullptr;
 }
 
-void log_settings(const RunSettings& settings) {
-  log::info("Settings:");
-  for (const auto& [name, value] : list_settings(settings)) {
-    log::info("  {:<18} {}", name, value);
-  }
-}
-
 // The first changes to the folder, made only once every input has proved good. The checkpoint
 // marks the folder as this run's, so that the same command can go on after any crash.
 void claim_folder(const World& world, const OutputFolder& folder, const Start& start) {
@@ -80,8 +73,8 @@ class TrainCommand {
 
   int check() {
     Frames frames = read_frames(world_, config_, host_bytes_, times_);
-    const RunSettings settings = resolve_settings(world_, config_, frames, std::nullopt);
-    log_settings(settings);
+    const RunSettings settings = resolve_settings(world_, device_, config_, frames, std::nullopt);
+    log_settings(settings, frames);
     dry_run(machine_, prepare_run(machine_, config_, settings, std::move(frames), {}, times_));
     return EXIT_SUCCESS;
   }
@@ -92,7 +85,7 @@ class TrainCommand {
       throw AgreedError(
           "--valid-ratio would write its train.xyz over the input; choose another -o");
     }
-    std::optional<Resumer> resumer(std::in_place, world_, config_, folder);
+    std::optional<Resumer> resumer(std::in_place, world_, device_, config_, folder);
     Frames frames = read_frames(world_, config_, host_bytes_, times_);
     Start start = resumer->start_for(frames);
     resumer.reset();
@@ -103,7 +96,7 @@ class TrainCommand {
           folder.path().string());
       return EXIT_SUCCESS;
     }
-    log_settings(start.checkpoint.settings);
+    log_settings(start.checkpoint.settings, frames);
     const FramesRead read = frames.read;
     TrainingRun run = prepare(start.checkpoint, std::move(frames));
     start.checkpoint.normalization = run.normalization();
@@ -121,6 +114,20 @@ class TrainCommand {
   }
 
  private:
+  void log_settings(const RunSettings& settings, const Frames& frames) const {
+    log::info("Settings:");
+    for (const auto& [name, value] : list_settings(settings)) {
+      log::info("  {:<18} {}", name, value);
+    }
+    const int useful = useful_gpus(settings.architecture, frames.problem_size());
+    if (device_.is_gpu() && world_.size() >= useful) {
+      log::info(
+          "More GPUs will hardly help: by estimate, no number of them trains this set over {} "
+          "times as fast as {}.",
+          small_speed_up, counted(useful, "GPU"));
+    }
+  }
+
   TrainingRun prepare(const Checkpoint& start, Frames frames) {
     const auto earlier =
         start.progress.has_begun() ? std::optional(start.normalization) : std::nullopt;

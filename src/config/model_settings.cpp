@@ -147,10 +147,10 @@ void check_against_parent(const NepIn& nep_in, const Architecture& parent) {
   const Architecture expected = type != nullptr ? parent.for_elements(type->elements()) : parent;
   Architecture given = expected;
   read_sizes(nep_in, given);
-  const auto check = [&](const char* keyword, bool same, const std::string& of_parent) {
+  const auto check = [&](const char* keyword, bool same, const std::string& parent_value) {
     if (!same) {
       nep_in.find(keyword)->fail("{} conflicts with the model to fine-tune, which has {}", keyword,
-                                 of_parent);
+                                 parent_value);
     }
   };
   const auto check_pair = [&](const char* keyword, int Expansion::*size) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/config/gpu_batch.hpp"
+
 namespace nep {
 namespace {
 
@@ -18,9 +20,18 @@ class Problem {
             std::max({100.0, 12.0 * architecture.types(), std::sqrt(double(size.atoms))})),
         basis_((architecture.radial.basis + architecture.angular.basis) / 2.0) {}
 
-  std::int64_t default_batch(int ranks) const {
-    const auto frames = std::max(1LL, std::llround(usual_step_atoms_ / frame_atoms_));
+  std::int64_t default_batch(int ranks, double gain = 1) const {
+    const auto frames = std::max(1LL, std::llround(gain * usual_step_atoms_ / frame_atoms_));
     return (frames + ranks - 1) / ranks * ranks;
+  }
+
+  GpuBatches on_gpus() const { return {double(size_.atoms), usual_step_atoms_}; }
+
+  // As many as reach the errors of the usual batch.
+  int gpu_epochs(int global_batch) const {
+    const int usual_batch = int(std::min(size_.frames, default_batch(1)));
+    const double gain = double(global_batch) / usual_batch;
+    return int(std::ceil(default_epochs(usual_batch) * gain * on_gpus().share_of_steps(gain)));
   }
 
   // Larger sets need fewer passes. A longer basis is worse conditioned, and needs more.
@@ -56,12 +67,22 @@ class Problem {
   double frame_atoms_, usual_step_atoms_, basis_;
 };
 
-std::int64_t batch_of(const Request& request, const Problem& problem, int ranks) {
-  if (!request.batch || request.batch_meaning == BatchMeaning::nothing) {
-    return problem.default_batch(ranks);
+bool asks_for_batch(const Request& request) {
+  return request.batch && request.batch_meaning != BatchMeaning::nothing;
+}
+
+// Where the epochs are given, a larger batch would only mean fewer steps and a worse model.
+bool grows_batch(const Request& request, Ranks ranks) {
+  return ranks.have_gpus && !asks_for_batch(request) && !request.epochs;
+}
+
+std::int64_t batch_of(const Request& request, const Problem& problem, Ranks ranks) {
+  if (!asks_for_batch(request)) {
+    return problem.default_batch(
+        ranks.count, grows_batch(request, ranks) ? problem.on_gpus().best_gain(ranks.count) : 1);
   }
   return std::int64_t(*request.batch) *
-         (request.batch_meaning == BatchMeaning::frames_per_rank ? ranks : 1);
+         (request.batch_meaning == BatchMeaning::frames_per_rank ? ranks.count : 1);
 }
 
 Stage default_first_stage(const Request& request, double rate) {
@@ -151,7 +172,7 @@ int first_epoch_of(const StageRequest& stage, int epochs) {
 }
 
 Recipe make_recipe(const Request& request, const Architecture& architecture,
-                   const ProblemSize& size, int ranks, std::optional<int> kept_batch) {
+                   const ProblemSize& size, Ranks ranks, std::optional<int> kept_batch) {
   const Problem problem(architecture, size);
   const int types = architecture.types();
   Recipe recipe;
@@ -163,7 +184,9 @@ Recipe make_recipe(const Request& request, const Architecture& architecture,
       (types > most_types_in_one_matrix || size.types_in_a_frame < 0.6 * types);
   recipe.global_batch =
       kept_batch.value_or(int(std::min(size.frames, batch_of(request, problem, ranks))));
-  recipe.epochs = request.epochs.value_or(problem.default_epochs(recipe.global_batch));
+  recipe.epochs = request.epochs.value_or(grows_batch(request, ranks)
+                                              ? problem.gpu_epochs(recipe.global_batch)
+                                              : problem.default_epochs(recipe.global_batch));
   recipe.seed = request.seed;
 
   recipe.scheduler = request.scheduler.value_or(Scheduler::linear);
@@ -192,6 +215,16 @@ Recipe make_recipe(const Request& request, const Architecture& architecture,
   recipe.imports_scaler = request.imports_scaler;
   recipe.neighbour_headroom = request.neighbour_headroom.value_or(1.5);
   return recipe;
+}
+
+int useful_gpus(const Architecture& architecture, const ProblemSize& size) {
+  constexpr int most_gpus = 1024;
+  const GpuBatches batches = Problem(architecture, size).on_gpus();
+  int gpus = 1;
+  while (batches.least_cost(gpus) > small_speed_up * batches.least_cost(most_gpus)) {
+    gpus *= 2;
+  }
+  return gpus;
 }
 
 RunSettings with_earlier_defaults(RunSettings now, const RunSettings& earlier) {

@@ -68,10 +68,19 @@ struct ProblemSize {
   bool all_types_occur = true;
 };
 
+struct Ranks {
+  int count = 1;
+  bool have_gpus = false;
+};
+
 // `kept_batch` is the global batch of a run that is resumed.
 Recipe make_recipe(const Request& request, const Architecture& architecture,
-                   const ProblemSize& size, int ranks,
+                   const ProblemSize& size, Ranks ranks,
                    std::optional<int> kept_batch = std::nullopt);
+
+inline constexpr double small_speed_up = 1.5;
+// The fewest GPUs on which no number of them would gain more than that, by estimate.
+int useful_gpus(const Architecture& architecture, const ProblemSize& size);
 
 // Where a stage begins in a run of so many epochs.
 int first_epoch_of(const StageRequest& stage, int epochs);

@@ -26,7 +26,7 @@ constinit const std::array<Target, target::count> targets{{
      .divisor = per_atom,
      .is_ignored = [](const Frame& f) { return !f.counts_energy(); },
      .row_width = 1,
-     .digits = Target::Digits::of_double,
+     .digits = Target::Digits::double_precision,
      .missing = NAN},
     {.name = "force",
      .unit = "eV/A",
@@ -48,7 +48,7 @@ constinit const std::array<Target, target::count> targets{{
      .predicted = predicted_virial,
      .divisor = per_atom,
      .row_width = virial_size,
-     .digits = Target::Digits::of_float,
+     .digits = Target::Digits::single_precision,
      .missing = -1e6},
     {.name = "stress",
      .unit = "GPa",
@@ -62,7 +62,7 @@ constinit const std::array<Target, target::count> targets{{
      .predicted = predicted_virial,
      .divisor = [](const Frame& f) { return 1 / f.stress_per_virial(); },
      .row_width = virial_size,
-     .digits = Target::Digits::of_float,
+     .digits = Target::Digits::single_precision,
      .missing = -1e6},
 }};
 

@@ -15,7 +15,7 @@ using ByTarget = std::array<double, target::count>;
 struct Target {
   using Values = std::span<const double>;
   // How a .out file prints it: with every digit of a double or of a float, or to 1e-8.
-  enum class Digits { of_double, of_float, fixed };
+  enum class Digits { double_precision, single_precision, fixed };
 
   const char* name;
   const char* unit;

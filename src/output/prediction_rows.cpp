@@ -49,7 +49,7 @@ class RowWriter {
   void put(double value, Target::Digits digits) {
     if (digits == Target::Digits::fixed) {
       put_force(value);
-    } else if (digits == Target::Digits::of_float) {
+    } else if (digits == Target::Digits::single_precision) {
       put(float(value));
     } else {
       put(value);

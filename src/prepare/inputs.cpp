@@ -154,18 +154,13 @@ Frames read_frames(const World& world, const Config& config, double memory, Phas
   return frames;
 }
 
-RunSettings resolve_settings(const World& world, const Config& config, const Frames& frames,
-                             std::optional<int> kept_batch) {
+RunSettings resolve_settings(const World& world, const Device& device, const Config& config,
+                             const Frames& frames, std::optional<int> kept_batch) {
   const LabelCounts& training = frames.training_counts;
-  const ProblemSize size{
-      .frames = std::int64_t(training.frames),
-      .atoms = std::int64_t(training.atoms),
-      .types_in_a_frame = training.elements / training.frames,
-      .all_types_occur = frames.trained_elements.count() == frames.elements.size()};
   RunSettings settings{config.request, {}, {}, {}};
   world.agree([&] { settings.architecture = config.architecture.for_elements(frames.elements); });
-  settings.recipe =
-      make_recipe(config.request, settings.architecture, size, world.size(), kept_batch);
+  settings.recipe = make_recipe(config.request, settings.architecture, frames.problem_size(),
+                                {world.size(), device.is_gpu()}, kept_batch);
   settings.inputs.emplace_back("training data", fingerprint(world, frames.training, training));
   if (frames.test_counts.frames > 0) {
     settings.inputs.emplace_back("test data", fingerprint(world, frames.test, frames.test_counts));

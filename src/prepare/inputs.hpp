@@ -28,13 +28,20 @@ struct Frames {
   std::vector<int> elements;                 // that the model will have, in order
   ElementSet trained_elements;
   FramesRead read;
+
+  ProblemSize problem_size() const {
+    return {.frames = std::int64_t(training_counts.frames),
+            .atoms = std::int64_t(training_counts.atoms),
+            .types_in_a_frame = training_counts.elements / training_counts.frames,
+            .all_types_occur = trained_elements.count() == elements.size()};
+  }
 };
 
 // Collective. `memory` is what a rank may fill, in bytes.
 Frames read_frames(const World& world, const Config& config, double memory, PhaseTimes& times);
 
 // Collective. Fills in the defaults that follow from the frames.
-RunSettings resolve_settings(const World& world, const Config& config, const Frames& frames,
-                             std::optional<int> kept_batch);
+RunSettings resolve_settings(const World& world, const Device& device, const Config& config,
+                             const Frames& frames, std::optional<int> kept_batch);
 
 }  // namespace nep

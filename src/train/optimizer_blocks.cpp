@@ -22,7 +22,7 @@ class LayoutBuilder {
     for (int t = 0; t < shape_.types; ++t) {
       add_own_blocks(t);
       if (separate_offsets) {
-        add({shape_.energy_offset(t), 1, 1, 1, 0, Scope::own, t, t, false, 1, 0});
+        add_offset(t, 1, Scope::own, t);
       }
     }
     for (int t = 0; sharing_ && t < shape_.types; ++t) {
@@ -42,8 +42,7 @@ class LayoutBuilder {
                  Scope::all_centres, any_type);
     }
     if (!separate_offsets) {
-      add({shape_.energy_offset(0), 1, 1, shape_.types, shape_.type_size(), Scope::all_centres,
-           any_type, any_type, false, 1, 0});
+      add_offset(0, shape_.types, Scope::all_centres, any_type);
     }
     return std::move(layout_);
   }
@@ -56,7 +55,32 @@ class LayoutBuilder {
   }
 
   void add_shared(int first, int rows, int columns, int copy_step, Scope scope, int type) {
-    add({first, rows, columns, shape_.types, copy_step, scope, type, type, soap_, shared_rate, 0});
+    add({.first = first,
+         .rows = rows,
+         .columns = columns,
+         .copies = shape_.types,
+         .copy_step = copy_step,
+         .scope = scope,
+         .centre_type = type,
+         .neighbour_type = type,
+         .rotated = soap_,
+         .rate = shared_rate,
+         .decay = 0});
+  }
+
+  // The energy offsets of `copies` types, from `first_type` on, which move as one.
+  void add_offset(int first_type, int copies, Scope scope, int type) {
+    add({.first = shape_.energy_offset(first_type),
+         .rows = 1,
+         .columns = 1,
+         .copies = copies,
+         .copy_step = scope == Scope::own ? 0 : shape_.type_size(),
+         .scope = scope,
+         .centre_type = type,
+         .neighbour_type = type,
+         .rotated = false,
+         .rate = 1,
+         .decay = 0});
   }
 
   // Calls body(expansion, c), where c(t, u) finds a pair's coefficients, unless they are frozen.
@@ -74,7 +98,17 @@ class LayoutBuilder {
     const bool rotated = soap_ && (few_types || !sharing_);
     const float rate = sharing_ ? own_rate_when_sharing : 1;
     const auto add_own = [&](int first, int rows, int columns, int u) {
-      add({first, rows, columns, 1, 0, Scope::own, t, u, rotated, rate, 1});
+      add({.first = first,
+           .rows = rows,
+           .columns = columns,
+           .copies = 1,
+           .copy_step = 0,
+           .scope = Scope::own,
+           .centre_type = t,
+           .neighbour_type = u,
+           .rotated = rotated,
+           .rate = rate,
+           .decay = 1});
     };
     add_own(shape_.weights(t), shape_.descriptors + 1, shape_.neurons, t);
     add_own(shape_.output_weights(t), 1, shape_.neurons, t);

@@ -36,7 +36,7 @@ void read(std::string_view kind, std::string_view bytes) {
     const Architecture architecture = requested_architecture(nep_in);
     unused_keywords(nep_in, request);
     list_settings(RunSettings{
-        request, architecture, make_recipe(request, architecture, {100, 1000, 2}, 2), {}});
+        request, architecture, make_recipe(request, architecture, {100, 1000, 2}, {2}), {}});
   } else {
     XyzReader reader({path}, {});
     while (const std::optional<Frame> frame = reader.next()) {

@@ -48,7 +48,7 @@ struct ScheduleRun {
   explicit ScheduleRun(const std::string& nep_in)
       : recipe(make_recipe(
             requested_training(NepIn(scratch_file("batch 10\nepoch 400\n" + nep_in), {})),
-            small_architecture({7, 7}, {7, 7}, 4, 1), {100, 1000, 1}, 1)),
+            small_architecture({7, 7}, {7, 7}, 4, 1), {100, 1000, 1}, {1})),
         schedule(recipe, {100, 1000, {100, 3000, 600}}, 10) {}
 
   void pass_epochs(int count, double loss) {
@@ -113,7 +113,7 @@ TEST_CASE("a resumed run keeps an earlier default, but not against what is asked
     const Request request = requested_training(NepIn(scratch_file(nep_in), {}));
     const Architecture architecture = small_architecture({7, 7}, {7, 7}, 4, 1);
     return RunSettings{
-        request, architecture, make_recipe(request, architecture, {100, 1000, 1}, 1), {}};
+        request, architecture, make_recipe(request, architecture, {100, 1000, 1}, {1}), {}};
   };
   RunSettings earlier = settings_for("stop_lr 1e-4\n");
   earlier.recipe.stages[0].rate = 0.5;  // as if the defaults had been others
@@ -126,6 +126,25 @@ TEST_CASE("a resumed run keeps an earlier default, but not against what is asked
   CHECK(changes("stop_lr 1e-4\nlr 0.5\n").empty());
   CHECK(changes("stop_lr 1e-4\nlr 0.015\n") == "\n  lr: was 0.5; now 0.015");
   CHECK(changes("") == "\n  stop_lr: was 0.0001; now 1e-06");
+}
+
+TEST_CASE("the default batch grows with the GPUs, and the epochs with it", "[training]") {
+  const Architecture architecture = small_architecture({7, 7}, {7, 7}, 4, 1);
+  const ProblemSize large{13'000'000, 400'000'000, 2};
+  const ProblemSize small{200, 13'000, 2};
+  const auto recipe = [&](const std::string& nep_in, const ProblemSize& size, Ranks ranks) {
+    return make_recipe(requested_training(NepIn(scratch_file(nep_in), {})), architecture, size,
+                       ranks);
+  };
+  const auto steps = [](const Recipe& r) { return double(r.epochs) / r.global_batch; };
+  const Recipe on_cpu = recipe("", small, {1, false});
+  const Recipe on_gpu = recipe("", small, {1, true});
+  CHECK(on_gpu.global_batch >= 8 * on_cpu.global_batch);
+  CHECK(steps(on_gpu) / steps(on_cpu) == Approx(0.3).margin(0.05));
+  CHECK(recipe("epoch 10\n", small, {1, true}).global_batch == on_cpu.global_batch);
+  CHECK(recipe("", large, {8, true}).global_batch > 3 * recipe("", large, {1, true}).global_batch);
+  CHECK(useful_gpus(architecture, small) == 1);
+  CHECK(useful_gpus(architecture, large) >= 8);
 }
 
 TEST_CASE("the robust mean leaves out values far from the others", "[training]") {
