@@ -11,7 +11,7 @@ target_compile_options(nep_command_line PRIVATE -O1)  # it runs once
 target_include_directories(nep_command_line PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(nep_command_line PUBLIC output_layer PRIVATE CLI11::CLI11)
 
-set(NEP_PROGRAMS nep_train nep_predict nep_select)
+set(NEP_PROGRAMS nep_train nep_predict nep_select nep_explore)
 set(NEP_PROGRAMS ${NEP_PROGRAMS} PARENT_SCOPE)
 foreach(program ${NEP_PROGRAMS})
   # The tests link the same main() to the CUDA stand-in.

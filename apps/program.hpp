@@ -17,6 +17,7 @@ struct Parsed {
 
 Parsed parse_arguments(int argc, char** argv, struct TrainOptions& options);
 Parsed parse_arguments(int argc, char** argv, struct PredictOptions& options);
+Parsed parse_arguments(int argc, char** argv, struct ExploreOptions& options);
 // `more_libraries` is for --version.
 Parsed parse_arguments(int argc, char** argv, struct SelectOptions& options,
                        const std::string& more_libraries);

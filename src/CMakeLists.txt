@@ -13,7 +13,7 @@ add_layer(base USES nep_options spdlog::spdlog OpenMP::OpenMP_CXX Threads::Threa
 add_layer(data USES base_layer nep_cpu_kernels PRIVATE Eigen3::Eigen)
 add_layer(model USES data_layer)
 add_layer(backend USES model_layer)
-add_layer(physics USES backend_layer)
+add_layer(physics USES backend_layer PRIVATE Eigen3::Eigen)
 add_layer(parallel USES backend_layer PRIVATE MPI::MPI_CXX)
 add_layer(config USES parallel_layer)
 add_layer(analysis USES parallel_layer PRIVATE Eigen3::Eigen)

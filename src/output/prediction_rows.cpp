@@ -98,14 +98,9 @@ void append_descriptors(int atoms, const std::vector<float>& values, DescriptorR
   }
 }
 
-void append_xyz_header(const Frame& frame, const Prediction& prediction, std::string& text) {
-  const auto matrix = [&](double factor) {
-    const auto [xx, yy, zz, xy, yz, zx] = prediction.virial;
-    std::array<float, 9> values{};
-    std::ranges::transform(std::array{xx, xy, zx, xy, yy, yz, zx, yz, zz}, values.begin(),
-                           [&](double x) { return float(x * factor); });
-    return fmt::format("{}", fmt::join(values, " "));
-  };
+// `forces` may be empty. `keys` ends the header.
+void append_xyz(const Frame& frame, const std::vector<Vector>& forces, std::string_view keys,
+                std::string& text) {
   const auto& [a, b, c] = frame.cell;
   const auto flag = [&](int axis) { return frame.periodic[axis] ? 'T' : 'F'; };
   text += fmt::format("{}\n", frame.atoms());
@@ -113,34 +108,46 @@ void append_xyz_header(const Frame& frame, const Prediction& prediction, std::st
     text += fmt::format("Lattice=\"{} {} {}\" ", fmt::join(a, " "), fmt::join(b, " "),
                         fmt::join(c, " "));
   }
-  text += fmt::format(
-      "Properties=species:S:1:pos:R:3:forces:R:3 pbc=\"{} {} {}\" energy={:#} virial=\"{}\"",
-      flag(0), flag(1), flag(2), prediction.energy, matrix(1));
-  if (frame.volume() > 0) {
-    text += fmt::format(" stress=\"{}\"", matrix(-1 / frame.volume()));
-  }
-  if (!frame.config_type.empty()) {
-    text += " config_type=" + quoted_value(frame.config_type);
-  }
-  text += " labelled_by=NEP\n";
-}
-
-void append_xyz(const Frame& frame, const Prediction& prediction, std::string& text) {
-  append_xyz_header(frame, prediction, text);
+  text += fmt::format("Properties=species:S:1:pos:R:3{} pbc=\"{} {} {}\" {}\n",
+                      forces.empty() ? "" : ":forces:R:3", flag(0), flag(1), flag(2), keys);
   for (int i = 0; i < frame.atoms(); ++i) {
     text.append(element_symbol(frame.elements[i])).push_back(' ');
     RowWriter row(text, 6);
     for (const double coordinate : frame.positions[i]) {
       row.put(coordinate);
     }
-    for (const double component : prediction.forces[i]) {
-      row.put_force(component);
+    for (int axis = 0; axis < 3 && !forces.empty(); ++axis) {
+      row.put_force(forces[i][axis]);
     }
     row.end_row();
   }
 }
 
+std::string predicted_keys(const Frame& frame, const Prediction& prediction) {
+  const auto matrix = [&](double factor) {
+    const auto [xx, yy, zz, xy, yz, zx] = prediction.virial;
+    std::array<float, 9> values{};
+    std::ranges::transform(std::array{xx, xy, zx, xy, yy, yz, zx, yz, zz}, values.begin(),
+                           [&](double x) { return float(x * factor); });
+    return fmt::format("{}", fmt::join(values, " "));
+  };
+  std::string keys = fmt::format("energy={:#} virial=\"{}\"", prediction.energy, matrix(1));
+  if (frame.volume() > 0) {
+    keys += fmt::format(" stress=\"{}\"", matrix(-1 / frame.volume()));
+  }
+  if (!frame.config_type.empty()) {
+    keys += " config_type=" + quoted_value(frame.config_type);
+  }
+  return keys + " labelled_by=NEP";
+}
+
 }  // namespace
+
+std::string unlabelled_xyz(const Frame& frame, std::string_view keys) {
+  std::string text;
+  append_xyz(frame, {}, keys, text);
+  return text;
+}
 
 void PredictionRows::append(const Frame& frame, const Prediction& prediction,
                             const RowOptions& options) {
@@ -152,7 +159,7 @@ void PredictionRows::append(const Frame& frame, const Prediction& prediction,
                        text[descriptor]);
   }
   if (options.xyz) {
-    append_xyz(frame, prediction, text[xyz]);
+    append_xyz(frame, prediction.forces, predicted_keys(frame, prediction), text[xyz]);
   }
 }
 

@@ -14,6 +14,9 @@ struct RowOptions {
   bool xyz = false;  // the frames again, with the predictions as their labels
 };
 
+// The frame as extended XYZ, with `keys` at the end of its header.
+std::string unlabelled_xyz(const Frame& frame, std::string_view keys);
+
 struct PredictionRows {
   // The texts are those of the targets, and then these two.
   static constexpr int descriptor = target::count, xyz = descriptor + 1, kinds = xyz + 1;

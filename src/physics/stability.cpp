@@ -4,6 +4,7 @@
 
 #include "src/backend/predictor.hpp"
 #include "src/base/text.hpp"
+#include "src/physics/geometry.hpp"
 
 namespace nep {
 namespace {
@@ -100,12 +101,7 @@ class Scanner {
     Scan scan{FrameId{frame.number, frame.line}.text(), {}, volume, {}};
     for (const double scale : geometric_steps(1.1, 0.72, 12)) {
       Frame scaled = frame;
-      for (const std::span<Vector> vectors :
-           {std::span<Vector>(scaled.cell), std::span(scaled.positions)}) {
-        for (Vector& v : vectors) {
-          v = {scale * v[0], scale * v[1], scale * v[2]};
-        }
-      }
+      scale_lengths(scaled, scale);
       try {
         scan.points.push_back(
             {volume * std::pow(scale, 3), energies_of({&scaled, 1})[0] / frame.atoms()});
