@@ -96,6 +96,9 @@ Parsed parse_arguments(int argc, char** argv, TrainOptions& options) {
        {"gnep", Dialect::gnep},
        {"neppo", Dialect::neppo}},
       "Whose meanings nep.in has; default: told from its keywords");
+  app.add_option(
+      "--probe", options.probe_xyz,
+      "The crystals whose elastic constants judge the model; default: the data's lowest");
   app.add_flag("--check", options.check_only,
                "Check the inputs, ranks and GPUs, and estimate memory and time; train nothing");
   app.add_flag_callback(

@@ -14,6 +14,7 @@ set_target_properties(nep_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURR
 
 add_test(NAME unit.data COMMAND nep_tests [data])
 add_test(NAME unit.training COMMAND nep_tests [training])
+add_test(NAME unit.physics COMMAND nep_tests [physics])
 add_test(NAME backend.cpu COMMAND nep_tests [backend])
 add_test(NAME backend.cuda COMMAND nep_tests [backend])
 set_tests_properties(backend.cuda PROPERTIES ENVIRONMENT NEP_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)

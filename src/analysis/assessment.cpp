@@ -61,6 +61,7 @@ void Assessment::add(const Frame& frame, const Prediction& prediction) {
   const double offset = frame.mean_of(offsets_);
   Errors own{1, double(frame.atoms())};
   std::size_t component = 0;
+  std::array<Outlier, target::count> farthest{};
   for_each_label(frame, prediction, [&](int kind, double label, double predicted) {
     if (kind == target::energy) {
       label -= offset;
@@ -71,7 +72,14 @@ void Assessment::add(const Frame& frame, const Prediction& prediction) {
     own.of[kind].add(label, predicted);
     parity_[kind].add(label, predicted);
     sums_.error_sizes[kind].add(predicted - label);
+    if (const Outlier point{label, predicted, frame.number};
+        point.error() > farthest[kind].error()) {
+      farthest[kind] = point;
+    }
   });
+  for (int kind = 0; kind < target::count; ++kind) {
+    outliers_[kind].add(farthest[kind]);
+  }
   errors_ += own;
 
   FrameErrors record{{frame.number, frame.line},        frame.atoms(),
@@ -120,6 +128,9 @@ void Assessment::join(const World& world) {
   sums_ = world.sum_of(sums_);
   for (DensityGrid& grid : parity_) {
     grid.join(world);
+  }
+  for (BestFew<Outlier>& outliers : outliers_) {
+    outliers.join(world);
   }
   for (BestFew<FrameErrors>& worst : worst_) {
     worst.join(world);

@@ -28,6 +28,17 @@ struct FrameErrors {
   }
 };
 
+// The point of a frame that lies farthest from a parity plot's diagonal.
+struct Outlier {
+  double label = 0, predicted = 0;
+  std::int64_t frame = 0;
+
+  double error() const { return std::abs(predicted - label); }
+  bool operator<(const Outlier& other) const {
+    return error() != other.error() ? error() > other.error() : frame < other.frame;
+  }
+};
+
 // Of the frames whose labels run parallel to the model's: how many times as large they are. Frames
 // vote, since one extreme frame can outweigh all others in a sum.
 struct FactorVotes {
@@ -45,6 +56,7 @@ class Assessment {
  public:
   static constexpr std::size_t most_worst_frames = 1000;
   static constexpr std::size_t most_groups = 300;
+  static constexpr std::size_t most_outliers = 4;
 
   explicit Assessment(const Model& model);
 
@@ -55,6 +67,7 @@ class Assessment {
   // Here the model's offsets are off the energies, or they would hide the errors in a plot.
   const Errors& errors() const { return errors_; }
   const DensityGrid& parity(int kind) const { return parity_[kind]; }
+  std::vector<Outlier> outliers(int kind) const { return outliers_[kind].sorted(); }
   const LogHistogram& error_sizes(int kind) const { return sums_.error_sizes[kind]; }
   const LogHistogram& frame_rmses(int kind) const { return sums_.frame_rmses[kind]; }
   const FactorVotes& votes(int kind) const { return sums_.votes[kind]; }  // of forces or virials
@@ -86,6 +99,7 @@ class Assessment {
   Errors errors_;
   Sums sums_;
   std::array<DensityGrid, target::count> parity_;
+  std::vector<BestFew<Outlier>> outliers_{target::count, BestFew<Outlier>(most_outliers)};
   std::map<std::string, Errors> groups_;
   std::vector<BestFew<FrameErrors>> worst_{FrameErrors::kinds,
                                            BestFew<FrameErrors>(most_worst_frames)};

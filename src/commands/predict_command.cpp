@@ -32,7 +32,7 @@ fs::path claim_outputs(const PredictionJob& job, const PredictOptions& options) 
   std::vector<fs::path> outputs = job.outputs();
   outputs.push_back(job.folder /
                     (holds_a_run ? fmt::format("report_{}.html", job.name) : "report.html"));
-  refuse_to_overwrite(outputs, {options.xyz_file, options.nep_txt});
+  refuse_to_overwrite(outputs, {options.xyz_file, options.nep_txt, options.probe_xyz});
   for (const fs::path& output : job.outputs()) {
     if (holds_a_run && (job.name == "train" || job.name == "test") && fs::exists(output)) {
       fail("{} belongs to a training run, and would be overwritten; choose another folder with -o",
@@ -49,7 +49,7 @@ std::vector<fs::path> stale_outputs(const PredictionJob& job, const PredictOptio
     std::ranges::copy_if(job.unwanted_outputs(), std::back_inserter(stale),
                          [](const fs::path& file) { return fs::exists(file); });
   }
-  refuse_to_overwrite(stale, {options.xyz_file, options.nep_txt});
+  refuse_to_overwrite(stale, {options.xyz_file, options.nep_txt, options.probe_xyz});
   return stale;
 }
 
@@ -67,12 +67,14 @@ void run_prediction(const World& world, const PredictOptions& options) {
   const Model model = read_model(world, options.nep_txt);
   const Device device(world, options.device);
 
-  const PredictionJob job{options.xyz_file,
-                          options_for(model, options.nep_txt, options.xyz),
-                          options.folder,
-                          set_name(options.xyz_file),
-                          fs::path(options.xyz_file).filename(),
-                          options.rows};
+  const PredictionJob job{.xyz = options.xyz_file,
+                          .options = options_for(model, options.nep_txt, options.xyz),
+                          .folder = options.folder,
+                          .name = set_name(options.xyz_file),
+                          .title = fs::path(options.xyz_file).filename(),
+                          .rows = options.rows,
+                          .for_a_verdict = options.verdict || !options.probe_xyz.empty()};
+  const std::vector<Crystal> probes = read_probes(world, options.probe_xyz, job.options);
   const FolderLock lock(world, job.folder);
   fs::path report_file;
   std::vector<fs::path> stale;
@@ -88,7 +90,14 @@ void run_prediction(const World& world, const PredictOptions& options) {
     Report report;
     report.title = fmt::format("{} on {}", options.nep_txt, options.xyz_file);
     report.status = "Made by nep_predict.";
-    report.stability = scan_stability(model, predicted.shortest, predicted.to_compress);
+    if (job.for_a_verdict) {
+      report.verdict = verdict_for(model, predicted.trial_frames,
+                                   predicted.judged.assessment.errors(), probes, std::nullopt);
+      log_verdict(*report.verdict);
+    }
+    log_judgement(predicted.judged);
+    report.stability =
+        scan_stability(model, predicted.shortest, predicted.trial_frames.to_compress());
     report.sets.push_back(std::move(predicted.judged));
     report.settings = list_settings(model.architecture);
     log_stability(report.stability);

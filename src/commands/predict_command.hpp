@@ -13,6 +13,8 @@ struct PredictOptions {
   std::string nep_txt = "nep.txt", xyz_file = "train.xyz";
   std::filesystem::path folder = "prediction";
   RowOptions rows;
+  bool verdict = false;
+  std::string probe_xyz{};  // implies a verdict
   XyzOptions xyz;
   DeviceOptions device;
 };

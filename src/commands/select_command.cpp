@@ -60,6 +60,19 @@ void log_passed_over(const GradedPool& pool) {
   }
 }
 
+void log_if_little_is_left(const GradedPool& pool) {
+  constexpr double usual_share = 0.05;
+  constexpr double foreign_grade = 10;
+  if (double(pool.unfamiliar) <= usual_share * double(pool.frames) &&
+      pool.largest_grade < foreign_grade && pool.collapsed == 0) {
+    log::info(
+        "The pool has little left to teach: {} of its {} above grade {}, much as in more frames "
+        "like the training set's. Stop, or explore other conditions",
+        pool.unfamiliar, counted(pool.frames, "frame") + (pool.unfamiliar == 1 ? " is" : " are"),
+        unfamiliar_grade);
+  }
+}
+
 class SelectCommand {
  public:
   SelectCommand(const World& world, const SelectOptions& options)
@@ -115,6 +128,7 @@ class SelectCommand {
               counted(pool.frames, "frame"), grading.seconds(), pool.largest_grade, pool.eligible);
     log_passed_over(pool);
     world_.on_root([&] { pick(*set, pool); });
+    log_if_little_is_left(pool);
   }
 
  private:

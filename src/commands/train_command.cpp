@@ -1,5 +1,6 @@
 #include "src/commands/train_command.hpp"
 
+#include "src/analysis/lowest_crystals.hpp"
 #include "src/base/host_memory.hpp"
 #include "src/base/log.hpp"
 #include "src/base/text.hpp"
@@ -75,7 +76,9 @@ class TrainCommand {
     Frames frames = read_frames(world_, config_, host_bytes_, times_);
     const RunSettings settings = resolve_settings(world_, device_, config_, frames, std::nullopt);
     log_settings(settings, frames);
-    dry_run(machine_, prepare_run(machine_, config_, settings, std::move(frames), {}, times_));
+    const TrainingRun run = prepare_run(machine_, config_, settings, std::move(frames), {}, times_);
+    probes_for(run);
+    dry_run(machine_, run);
     return EXIT_SUCCESS;
   }
 
@@ -99,6 +102,7 @@ class TrainCommand {
     log_settings(start.checkpoint.settings, frames);
     const FramesRead read = frames.read;
     TrainingRun run = prepare(start.checkpoint, std::move(frames));
+    const std::vector<Crystal> probes = probes_for(run);
     start.checkpoint.normalization = run.normalization();
     claim_folder(world_, folder, start);
 
@@ -109,7 +113,7 @@ class TrainCommand {
       return stopped_early_status;
     }
     run.backend.reset();  // the predictions need its memory
-    judge(folder, files, *trained, start.checkpoint.settings);
+    judge(folder, files, *trained, start.checkpoint.settings, probes);
     return EXIT_SUCCESS;
   }
 
@@ -138,6 +142,12 @@ class TrainCommand {
       check_gpu_gradient(machine_, run);
     }
     return run;
+  }
+
+  std::vector<Crystal> probes_for(const TrainingRun& run) const {
+    const TrainOptions& options = config_.options;
+    return read_probes(world_, options.probe_xyz,
+                       options_for(run.model, "in training", options.xyz));
   }
 
   // Returns nothing if the run stopped early.
@@ -172,16 +182,16 @@ class TrainCommand {
   }
 
   void judge(const OutputFolder& folder, const RunFiles& files, const Trained& trained,
-             const RunSettings& settings) {
+             const RunSettings& settings, const std::vector<Crystal>& probes) {
     const TrainState& state = trained.progress.state;
-    const auto errors = times_.time(
-        "prediction", [&] { return files.write_predictions(state, trained.held_back); });
+    const Judgement judgement = times_.time(
+        "prediction", [&] { return files.write_predictions(state, trained.held_back, probes); });
     times_["total"] = running_.seconds();
     const Summary summary{
         .settings = list_settings(settings),
         .devices = world_.gather(device_.description()),
         .epochs = int(state.epochs.size()),
-        .errors = errors,
+        .judgement = judgement,
         .seconds = times_.all(),
         .atom_steps_per_second = trained.atom_steps / std::max(times_["training"], 1e-9),
         .evaluated_atoms = trained.evaluated_atoms,
@@ -211,6 +221,7 @@ int predict_instead(const World& world, const TrainOptions& options,
                                   .xyz_file = options.train_xyz,
                                   .folder = options.folder,
                                   .rows = {DescriptorRows(request.output_descriptor)},
+                                  .probe_xyz = options.probe_xyz,
                                   .xyz = options.xyz,
                                   .device = options.device};
   if (options.check_only) {

@@ -31,7 +31,8 @@ struct Config {
   SavedCopies copies;
 
   std::vector<std::filesystem::path> input_files() const {
-    return {options.nep_in, options.train_xyz, options.test_xyz, options.replay, options.finetune};
+    return {options.nep_in, options.train_xyz, options.test_xyz,
+            options.replay, options.finetune,  options.probe_xyz};
   }
   // By Source.
   std::vector<std::string> xyz_files() const {

@@ -9,7 +9,7 @@ namespace nep {
 
 // The command line of nep_train. Empty names stand for options that were not given.
 struct TrainOptions {
-  std::string nep_in, train_xyz = "train.xyz", test_xyz;
+  std::string nep_in, train_xyz = "train.xyz", test_xyz, probe_xyz;
   std::filesystem::path folder = "output";
   std::optional<Dialect> dialect;
   XyzOptions xyz;

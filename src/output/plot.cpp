@@ -171,6 +171,26 @@ void Plot::density(const DensityGrid& grid) {
       box_side + 28, box_side - swatch * 5);
 }
 
+void Plot::mark(PlotPoint point, const std::string& name) {
+  const PlotPoint at{x_of(point.x), y_of(point.y)};
+  overlay_ += fmt::format(
+      R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="none" stroke="{}" pointer-events="all"><title>{}</title></circle>)",
+      at.x, at.y, series_colours[1], escaped(name));
+  const auto is_in_the_way = [&](const PlotPoint& other) {
+    return std::abs(other.x - at.x) < 8 * text_line && std::abs(other.y - at.y) < text_line;
+  };
+  if (std::ranges::none_of(named_, is_in_the_way)) {
+    // Away from the diagonal, if there is room.
+    constexpr int room = 4 * text_line;
+    const bool is_left = at.x > box_side - room || (at.x > room && point.y > point.x);
+    overlay_ += fmt::format(
+        R"(<text x="{:.0f}" y="{:.0f}" font-size="10" fill="{}" text-anchor="{}">{}</text>)",
+        at.x + (is_left ? -7 : 7), at.y + 3, series_colours[1], is_left ? "end" : "start",
+        escaped(name));
+    named_.push_back(at);
+  }
+}
+
 void Plot::note(const std::string& text) {
   overlay_ +=
       fmt::format(R"(<text x="8" y="{}">{}</text>)", text_line * ++notes_ + 2, escaped(text));

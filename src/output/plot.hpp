@@ -31,6 +31,8 @@ class Plot {
   void guide(PlotPoint from, PlotPoint to, const std::string& name = "");
   // With a colour bar.
   void density(const DensityGrid& grid);
+  // Rings a point, and names it unless another name is in the way.
+  void mark(PlotPoint point, const std::string& name);
   void note(const std::string& text);
 
   std::string svg() const;
@@ -44,6 +46,7 @@ class Plot {
   std::string title_;
   PlotAxis x_, y_;
   std::string data_, overlay_;
+  std::vector<PlotPoint> named_;  // in pixels
   int series_ = 0, notes_ = 0, legends_ = 0;
 };
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <deque>
 
-#include "src/analysis/frames_to_compress.hpp"
 #include "src/analysis/suspects.hpp"
 #include "src/backend/predict_stream.hpp"
 #include "src/base/parallel.hpp"
@@ -110,7 +109,7 @@ PredictedFile predict_file(const World& world, const Device& device, const Model
   Predictor predictor(device.processor(), model, {job.xyz}, device.gpu_memory());
   std::optional<RowOutput> output;
   Assessment assessment(model);
-  FramesToCompress to_compress;
+  TrialFrames trial_frames(job.for_a_verdict);
   world.agree([&] {
     output.emplace(world, job);
     predict_stream(reader, predictor, {job.rows.descriptors != DescriptorRows::none},
@@ -118,7 +117,7 @@ PredictedFile predict_file(const World& world, const Device& device, const Model
                      times.time("report", [&] {
                        for (std::size_t i = 0; i < part.frames.size(); ++i) {
                          assessment.add(part.frames[i], part.predictions[i]);
-                         to_compress.consider(part.frames[i], part.predictions[i]);
+                         trial_frames.consider(part.frames[i], part.predictions[i]);
                        }
                      });
                      times.time("writing", [&] { output->append(part); });
@@ -130,20 +129,35 @@ PredictedFile predict_file(const World& world, const Device& device, const Model
 
   return times.time("report", [&] {
     assessment.join(world);
-    to_compress.join(world);
+    trial_frames.join(world);
     PredictedFile result{{job.title, std::move(assessment), {}, {}},
                          predictor.shortest_distances(),
-                         to_compress.frames()};
+                         std::move(trial_frames)};
     world.reduce(World::Reduce::min, result.shortest.squares());
     JudgedSet& judged = result.judged;
     judged.worst = judged.assessment.worst_frames();
     judged.findings =
         find_suspect_labels(judged.assessment, job.original.empty() ? job.xyz : job.original);
     world.on_root([&] { write_file(worst_path(job), format_worst_file(judged.worst)); });
-    log_errors(job.title, judged.assessment.errors());
-    log_findings(judged.findings);
     return result;
   });
+}
+
+void log_judgement(const JudgedSet& set) {
+  log_errors(set.name, set.assessment.errors());
+  log_findings(set.findings);
+}
+
+Verdict verdict_for(const Model& model, const TrialFrames& frames, const Errors& errors,
+                    const std::vector<Crystal>& probes, std::optional<TrainingWork> training) {
+  ForceFit fit;
+  if (const ErrorSum& forces = errors.of[target::force]; forces.count > 0) {
+    fit = {.mean_error = forces.mae(),
+           .rms_prediction = std::sqrt(forces.prediction_squares / forces.count)};
+  }
+  return verdict_on(
+      run_trials(model, frames.to_heat(), probes.empty() ? frames.crystals() : probes, training),
+      fit);
 }
 
 }  // namespace nep

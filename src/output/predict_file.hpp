@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "src/analysis/trial_frames.hpp"
 #include "src/base/stopwatch.hpp"
 #include "src/output/prediction_rows.hpp"
 #include "src/output/report.hpp"
@@ -19,6 +20,7 @@ struct PredictionJob {
   RowOptions rows{};
   Notes notes = Notes::log;
   std::string original{};  // if `xyz` is a copy, the file that findings name
+  bool for_a_verdict = false;
 
   std::vector<std::filesystem::path> outputs() const;
   // The files that it would write only with other RowOptions.
@@ -27,14 +29,20 @@ struct PredictionJob {
 
 struct PredictedFile {
   JudgedSet judged;
-  // For the scans of stability.
+  // For the scans of stability and the verdict.
   ShortestDistances shortest;  // within the angular cutoff
-  std::vector<Frame> to_compress;
+  TrialFrames trial_frames;
 };
 
-// Streams a file through the model into the job's outputs, in bounded memory, and logs the errors
-// and the suspect labels. Collective.
+// Streams a file through the model into the job's outputs, in bounded memory. Collective.
 PredictedFile predict_file(const World& world, const Device& device, const Model& model,
                            const PredictionJob& job, PhaseTimes& times);
+
+// The errors and the suspect labels.
+void log_judgement(const JudgedSet& set);
+
+// On the probes if there are any, and else on the file's crystals. Not collective.
+Verdict verdict_for(const Model& model, const TrialFrames& frames, const Errors& errors,
+                    const std::vector<Crystal>& probes, std::optional<TrainingWork> training);
 
 }  // namespace nep

@@ -1,5 +1,7 @@
 #include "src/output/report.hpp"
 
+#include <spdlog/fmt/ranges.h>
+
 #include "src/base/text.hpp"
 #include "src/output/plot.hpp"
 #include "src/output/report_plots.hpp"
@@ -22,7 +24,12 @@ th{position:sticky;top:0;background:#fff;vertical-align:bottom}
 th:first-child,td:first-child,.words td,.words th{text-align:left;overflow-wrap:anywhere}
 small{font-weight:normal;color:#555}
 .warning{background:#fff3e0;border-left:4px solid #d55e00;padding:.3em .6em}
-.plot{cursor:pointer;max-width:100%;break-inside:avoid}
+.verdict{background:#f2f2f2;border-left:6px solid #777;padding:.1em 1em;margin:1em 0}
+.verdict.fit{background:#e8f6f1;border-color:#009e73}
+.verdict.unfit{background:#fff3e0;border-color:#d55e00}
+.verdict h2{border:0;margin:.5em 0 0}
+.verdict ul,.verdict p{margin:.4em 0}
+.plot{cursor:pointer;width:clamp(270px,25% - 5px,350px);height:auto;break-inside:avoid}
 @media print{.scroll{max-height:none}}
 )";
 
@@ -116,6 +123,93 @@ std::string findings_html(const Findings& findings, log::Level level) {
   return html;
 }
 
+// With `words` as code.
+std::string sentence_html(const std::string& text) {
+  std::string html;
+  bool is_code = false;
+  for (const char c : escaped(text)) {
+    is_code = is_code != (c == '`');
+    html += c != '`' ? std::string(1, c) : is_code ? "<code>" : "</code>";
+  }
+  return html + ".";
+}
+
+std::string runs_table(const Trials& trials) {
+  Table table(
+      "Short runs",
+      {{"from"}, {"atoms"}, {"steps"}, {"up to", "K"}, {"volume", "%"}, {"got to", "%"}, {"end"}});
+  for (const TrialRun& run : trials.runs) {
+    table.add_row(
+        {run.name, whole(run.atoms), whole(run.conditions.steps), whole(run.conditions.kelvin.last),
+         whole(std::round(100 * run.conditions.volume.last)), whole(100 * run.share_done()),
+         run.has_collapsed() ? cause_of(run.fate) : "held"});
+  }
+  return table.html();
+}
+
+std::string crystals_table(const Trials& trials) {
+  Table table("Relaxed crystals", {{"from"},
+                                   {"a, b, c", "Å"},
+                                   {"α, β, γ", "°"},
+                                   {"volume", "% from the frame"},
+                                   {"bulk modulus", "GPa"},
+                                   {"elastic constants", "GPa"},
+                                   {"softest modulus", "GPa"},
+                                   {"state"}});
+  for (const CrystalTrial& crystal : trials.crystals) {
+    const Elasticity& found = crystal.elasticity;
+    if (found.state == Elasticity::State::not_relaxed) {
+      table.add_row({crystal.name, "–", "–", "–", "–", "–", "–", state_text(found.state)});
+      continue;
+    }
+    table.add_row({crystal.name, fmt::format("{:.3f}", fmt::join(crystal.lengths, ", ")),
+                   fmt::format("{:.1f}", fmt::join(crystal.angles, ", ")),
+                   fmt::format("{:+.1f}", 100 * crystal.volume_change),
+                   fmt::format("{:.1f}", found.bulk_modulus), constants_text(found),
+                   fmt::format("{:.1f}", found.softest_modulus), state_text(found.state)});
+  }
+  return table.html();
+}
+
+std::string holes_table(const Stability& stability) {
+  Table table("Holes", {{"scan"}, {"barrier"}, {"falls below"}, {"the data"}});
+  for (const Scan& scan : stability.dimer_holes) {
+    table.add_row({scan.name + " dimer", fmt::format("{:.1f} eV", scan.hole->barrier),
+                   fmt::format("{:.2f} Å", scan.hole->x), fmt::format("{:.2f} Å", scan.data_x)});
+  }
+  for (const Scan& scan : stability.volumes) {
+    if (scan.hole) {
+      table.add_row({scan.name, fmt::format("{:.2f} eV/atom", scan.hole->barrier),
+                     fmt::format("{:.1f} Å³/atom", scan.hole->x),
+                     fmt::format("{:.1f} Å³/atom", scan.data_x)});
+    }
+  }
+  return table.html();
+}
+
+std::string verdict_html(const Verdict& verdict) {
+  std::string html = fmt::format("<div class=\"verdict{}\"><h2>{}</h2>\n<ul>",
+                                 !verdict.is_fit   ? ""
+                                 : *verdict.is_fit ? " fit"
+                                                   : " unfit",
+                                 escaped(verdict.headline));
+  for (const std::string& reason : verdict.reasons) {
+    html += fmt::format("<li>{}\n", sentence_html(reason));
+  }
+  html += "</ul>";
+  for (const std::string& advice : verdict.advice) {
+    html += fmt::format("<p>{}</p>\n", sentence_html(advice));
+  }
+  return html + "</div>\n";
+}
+
+std::string stability_html(const Report& report) {
+  const Trials trials = report.verdict ? report.verdict->trials : Trials();
+  return side_by_side(crystals_table(trials) + runs_table(trials) + holes_table(report.stability)) +
+         findings_html(report.stability.findings, log::Level::info) +
+         stability_plots(report.stability);
+}
+
 std::string overview(const Report& report) {
   Table table = errors_table("", "");
   std::string warnings = findings_html(report.audit.findings, log::Level::warning);
@@ -123,7 +217,7 @@ std::string overview(const Report& report) {
     add_errors(set.name, set.assessment.errors(), table);
     warnings += findings_html(set.findings, log::Level::warning);
   }
-  return table.html() + warnings + findings_html(report.stability.findings, log::Level::info);
+  return table.html() + warnings;
 }
 
 std::string element_table(const JudgedSet& set) {
@@ -149,7 +243,15 @@ std::string group_table(const JudgedSet& set) {
     return "";
   }
   Table table = errors_table(set.name, "config_type");
-  for (const auto& [name, errors] : groups) {
+  std::vector<std::pair<std::string, Errors>> sorted(groups.begin(), groups.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& group) {
+    const auto rmse = [&](int kind) {
+      const ErrorSum& sum = group.second.of[kind];
+      return sum.count == 0 ? 0 : std::isnan(sum.rmse()) ? HUGE_VAL : sum.rmse();
+    };
+    return std::pair(rmse(target::force), rmse(target::energy));
+  });
+  for (const auto& [name, errors] : sorted) {
     add_errors(name.empty() ? "(none)" : name, errors, table);
   }
   if (set.assessment.other_groups().frames > 0) {
@@ -233,7 +335,12 @@ std::string format_report(const Report& report) {
       "<h1>{1}</h1>\n<p>{3} A click on a plot saves it as SVG.</p>\n",
       report.is_live ? "<meta http-equiv=refresh content=30>" : "", escaped(report.title),
       page_style, escaped(report.status));
+  page += report.verdict ? verdict_html(*report.verdict) : "";
   page += overview(report);
+  page += section("Stability",
+                  "MD collapses if atoms reach a hole, where the energy falls as they are pushed "
+                  "together. The worst runs and holes come first.",
+                  stability_html(report));
   page += section("Loss curves", "Training errors are summed while the weights move.",
                   report.epochs.empty() ? "" : loss_plots(report));
   page +=
@@ -245,16 +352,12 @@ std::string format_report(const Report& report) {
       section("Error histograms", "A bin is a factor of √2 wide.", error_histograms(report.sets));
   page += section("Errors by element", "Of the forces on its atoms.",
                   side_by_side(of_sets(element_table)));
-  page += section("Errors by config_type", "In alphabetical order.",
+  page += section("Errors by config_type", "The largest force error first.",
                   side_by_side(of_sets(group_table)));
   page += section("Worst frames",
                   "The score is the largest of a frame's three errors, each over the set's RMSE. "
                   "The worst_*.tsv files list more.",
                   side_by_side(of_sets(worst_table)));
-  page += section(
-      "Stability",
-      "MD collapses if atoms reach a hole, where the energy falls as they are pushed together.",
-      stability_plots(report.stability));
   page +=
       section("Audit", "Of the data alone, before training. Warnings are at the top of the page.",
               findings_html(report.audit.findings, log::Level::info) + audit_tables(report));

@@ -4,6 +4,7 @@
 #include "src/analysis/audit.hpp"
 #include "src/config/setting_list.hpp"
 #include "src/physics/stability.hpp"
+#include "src/physics/verdict.hpp"
 #include "src/train/train_state.hpp"
 
 namespace nep {
@@ -23,6 +24,7 @@ struct Report {
   bool has_test = false;
   std::optional<double> stage2_epoch;
   std::vector<JudgedSet> sets;
+  std::optional<Verdict> verdict;
   Stability stability;
   Audit audit;
   SettingList settings;

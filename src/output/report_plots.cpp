@@ -129,6 +129,13 @@ std::string parity_plots(const JudgedSet& set) {
     plot.guide({low, low}, {high, high});
     plot.density(grid);
     const ErrorSum& sum = set.assessment.errors().of[kind];
+    for (const Outlier& outlier : set.assessment.outliers(kind)) {
+      // It must stand out from the errors, and from the diagonal.
+      if (outlier.error() > std::max(3.5 * sum.rmse(), 0.04 * (high - low)) &&
+          outlier.error() < high - low) {
+        plot.mark({outlier.label, outlier.predicted}, fmt::format("frame {}", outlier.frame));
+      }
+    }
     const std::string unit = unit_for_display(shown.error_unit);
     plot.note(fmt::format("RMSE {} {}", three_digits(shown.error_factor * sum.rmse()), unit));
     plot.note(fmt::format("MAE {} {}", three_digits(shown.error_factor * sum.mae()), unit));

@@ -1,5 +1,6 @@
 #include "src/output/run_files.hpp"
 
+#include <omp.h>
 #include <spdlog/fmt/chrono.h>
 
 #include <algorithm>
@@ -170,8 +171,8 @@ Findings RunFiles::write_final_models(Trainer& trainer) const {
   return find_held_back_frames(world_, trainer, run_.backend->store, chosen, config_.xyz_files());
 }
 
-std::map<std::string, Errors> RunFiles::write_predictions(const TrainState& state,
-                                                          const Findings& held_back) const {
+Judgement RunFiles::write_predictions(const TrainState& state, const Findings& held_back,
+                                      const std::vector<Crystal>& probes) const {
   const TrainOptions& options = config_.options;
   const Model saved = read_model(world_, folder_ / "nep.txt");
   Report report = report_of(state);
@@ -183,17 +184,29 @@ std::map<std::string, Errors> RunFiles::write_predictions(const TrainState& stat
                             .name = name,
                             .title = title,
                             .notes = Notes::quiet,
-                            .original = copies_.shown_name(source)};
+                            .original = copies_.shown_name(source),
+                            .for_a_verdict = source == Source::training};
     PredictedFile predicted = predict_file(world_, device_, saved, job, times_);
     errors[name] = predicted.judged.assessment.errors();
     report.sets.push_back(std::move(predicted.judged));
-    return predicted.to_compress;
+    return predicted.trial_frames;
   };
-  const std::vector<Frame> to_compress = predict(Source::training, "train", "Training set");
+  const TrialFrames trial_frames = predict(Source::training, "train", "Training set");
+  constexpr int cores_like_a_gpu = 300;
+  const TrainingWork work{.atom_steps = errors["train"].atoms * double(state.epochs.size()),
+                          .cores = double(world_.size()) *
+                                   (device_.is_gpu() ? cores_like_a_gpu : omp_get_max_threads())};
+  world_.on_root([&] {
+    report.verdict = times_.time(
+        "verdict", [&] { return verdict_for(saved, trial_frames, errors["train"], probes, work); });
+    log_verdict(*report.verdict);
+  });
+  log_judgement(report.sets.back());
   log_findings(held_back);
   std::ranges::copy(held_back, std::back_inserter(report.audit.findings));
   if (run_.plan.test.exists()) {
     predict(Source::test, "test", options.valid_ratio ? "Validation set" : "Test set");
+    log_judgement(report.sets.back());
   }
   if (!options.replay.empty()) {
     report_forgetting(saved, errors);
@@ -202,12 +215,12 @@ std::map<std::string, Errors> RunFiles::write_predictions(const TrainState& stat
     return times_.time("report", [&] {
       report.status = fmt::format("Finished after {}. The errors are those of nep.txt.",
                                   counted(std::ssize(state.epochs), "epoch"));
-      report.stability = scan_stability(saved, run_.shortest, to_compress);
+      report.stability = scan_stability(saved, run_.shortest, trial_frames.to_compress());
       log_stability(report.stability);
       return format_report(report);
     });
   });
-  return errors;
+  return {report.verdict.value_or(Verdict()), errors};
 }
 
 void RunFiles::report_forgetting(const Model& model, std::map<std::string, Errors>& errors) const {

@@ -26,9 +26,9 @@ class RunFiles {
 
   // Returns what there is to say of the frames that the loss held back.
   Findings write_final_models(Trainer& trainer) const;
-  // Predicts the sets with nep.txt as it was saved, judges it, and returns the errors.
-  std::map<std::string, Errors> write_predictions(const TrainState& state,
-                                                  const Findings& held_back) const;
+  // Predicts the sets with nep.txt as it was saved, and judges it.
+  Judgement write_predictions(const TrainState& state, const Findings& held_back,
+                              const std::vector<Crystal>& probes) const;
 
  private:
   void write_losses(const TrainState& state) const;

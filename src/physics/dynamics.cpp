@@ -62,12 +62,12 @@ void Trajectory::set_volume(double share) {
   }
 }
 
-// More heat than the bath, chance, squeezing or a rearrangement can give comes out of a hole.
+// More heat than the bath, chance, stored energy or a rearrangement can give comes out of a hole.
 double Trajectory::most_kinetic_energy() const {
   constexpr double rearrangement = 0.5;  // eV/atom
   const double thermal = boltzmann * highest(conditions_.kelvin);
   return (3 * 1.5 * thermal + rearrangement) * frame_.atoms() + 20 * thermal +
-         std::max(0.0, work_done_on_it_) / 2;
+         std::max(0.0, stored_energy_) / 2;
 }
 
 bool Trajectory::arrive(const Prediction& prediction, bool will_be_kept) {
@@ -81,7 +81,12 @@ bool Trajectory::arrive(const Prediction& prediction, bool will_be_kept) {
   }
   const double virial = prediction.virial[0] + prediction.virial[1] + prediction.virial[2];
   if (step_ > 0) {
-    work_done_on_it_ += virial / 3 * std::log(reading_.volume_share / volume_share_);
+    stored_energy_ += virial / 3 * std::log(reading_.volume_share / volume_share_);
+  } else {
+    constexpr double way_to_rest = 0.5;  // angstrom, at most
+    for (const auto& [x, y, z] : prediction.forces) {
+      stored_energy_ += way_to_rest * std::hypot(x, y, z);
+    }
   }
   reading_ = {.step = step_,
               .target_kelvin = conditions_.kelvin.at(ramp_at(step_)),

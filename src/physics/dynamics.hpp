@@ -68,7 +68,7 @@ class Trajectory {
   std::vector<Vector> velocities_;  // angstrom/fs
   double merged_below_;             // as closest_approach() measures it
   double volume_share_ = 1;
-  double work_done_on_it_ = 0;  // eV, by the changes of volume
+  double stored_energy_ = 0;  // eV: in the start frame, and by squeezing
   int step_ = 0;
   Reading reading_;
   Fate fate_ = Fate::running;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "src/data/neighbours.hpp"
 #include "src/data/reduced_cell.hpp"
@@ -31,6 +33,25 @@ Deformation random_deformation(const Frame& frame, double bound, Random& random,
 }
 
 }  // namespace
+
+std::vector<ElementCount> formula_unit(const Frame& frame) {
+  std::array<int, element_count + 1> counts{};
+  int units = is_molecule(frame) ? 1 : 0;
+  for (const int element : frame.elements) {
+    ++counts[element];
+  }
+  std::vector<ElementCount> formula;
+  for (const int element : frame.elements) {
+    if (const int count = std::exchange(counts[element], 0); count > 0) {
+      formula.push_back({element, count});
+      units = std::gcd(units, count);
+    }
+  }
+  for (ElementCount& part : formula) {
+    part.count /= units;
+  }
+  return formula;
+}
 
 // Marsaglia's polar method, which gives two values at a time.
 Vector normal_vector(Random& random) {

@@ -12,6 +12,21 @@ inline bool is_molecule(const FrameHeader& frame) {
   return frame.periodic == FrameHeader().periodic;
 }
 
+inline bool is_bulk(const FrameHeader& frame) {
+  return frame.periodic == std::array{true, true, true};
+}
+// A solid, a liquid or a slab, and no gas or molecule in a box.
+inline bool is_condensed(const Frame& frame) {
+  constexpr double most_volume = 120;  // cubic angstroms an atom; caesium has 110
+  return !is_molecule(frame) && frame.volume() < most_volume * frame.atoms();
+}
+
+struct ElementCount {
+  int element, count;
+};
+// In the order of the atoms. A molecule is one unit.
+std::vector<ElementCount> formula_unit(const Frame& frame);
+
 // Three independent values of the standard normal distribution.
 Vector normal_vector(Random& random);
 

@@ -9,7 +9,8 @@
 namespace nep {
 namespace {
 
-constexpr std::size_t most_dimer_curves = 10;
+constexpr std::size_t most_dimer_curves = 8;
+constexpr std::size_t most_dimer_holes = 100;
 constexpr double innermost_share = 0.35;  // of the distance at which a dimer's scan starts
 constexpr double least_dimer_fall = 0.5;  // eV
 
@@ -158,9 +159,7 @@ class Scanner {
   Predictor predictor_;
 };
 
-double barrier_of(const Scanner::Dimer& dimer) {
-  return dimer.scan.hole ? dimer.scan.hole->barrier : INFINITY;
-}
+double barrier_of(const Scan& scan) { return scan.hole ? scan.hole->barrier : INFINITY; }
 
 // `dimers` is in the order of their barriers.
 Finding judge_dimers(const Scanner& scanner, const std::vector<Scanner::Dimer>& dimers) {
@@ -181,7 +180,7 @@ Finding judge_dimers(const Scanner& scanner, const std::vector<Scanner::Dimer>& 
   }
   text += fmt::format(". For hot or compressed systems, train with `zbl {}`",
                       scanner.suggest_zbl(dimers));
-  // Nearly every model without ZBL has such holes, and most MD never reaches them.
+  // Most MD never reaches such holes, and the verdict has runs that try.
   return {log::Level::info, text};
 }
 
@@ -198,7 +197,7 @@ Stability scan_stability(const Model& model, const ShortestDistances& shortest,
       }
     }
   }
-  std::ranges::stable_sort(dimers, {}, barrier_of);
+  std::ranges::stable_sort(dimers, {}, [](const auto& dimer) { return barrier_of(dimer.scan); });
 
   Stability stability;
   for (const Scanner::Dimer& dimer :
@@ -208,15 +207,16 @@ Stability scan_stability(const Model& model, const ShortestDistances& shortest,
   if (!dimers.empty()) {
     stability.findings.push_back(judge_dimers(scanner, dimers));
   }
-  const Scan* weakest = nullptr;
-  stability.volumes.reserve(to_compress.size());
-  for (const Frame& frame : to_compress) {
-    const Scan& scan = stability.volumes.emplace_back(scanner.compress(frame));
-    if (scan.hole && (weakest == nullptr || scan.hole->barrier < weakest->hole->barrier)) {
-      weakest = &scan;
+  for (const auto& [t, u, scan] : dimers) {
+    if (scan.hole && stability.dimer_holes.size() < most_dimer_holes) {
+      stability.dimer_holes.push_back({scan.name, {}, scan.data_x, scan.hole});
     }
   }
-  if (weakest != nullptr) {
+  for (const Frame& frame : to_compress) {
+    stability.volumes.push_back(scanner.compress(frame));
+  }
+  std::ranges::stable_sort(stability.volumes, {}, barrier_of);
+  if (const Scan* weakest = stability.volumes.data(); !to_compress.empty() && weakest->hole) {
     stability.findings.push_back(
         {log::Level::info,
          fmt::format("A hole under compression: the energy of {} falls below {:.0f}% of its "

@@ -24,8 +24,9 @@ struct Scan {
 };
 
 struct Stability {
-  std::vector<Scan> dimers;   // eV against angstrom; of many pairs, those with the worst holes
-  std::vector<Scan> volumes;  // eV/atom against cubic angstroms an atom
+  std::vector<Scan> dimers;       // eV against angstrom; of many pairs, those with the worst holes
+  std::vector<Scan> volumes;      // eV/atom against cubic angstroms an atom; the worst first
+  std::vector<Scan> dimer_holes;  // the worst first, without their points
   Findings findings;
 };
 

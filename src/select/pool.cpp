@@ -101,6 +101,7 @@ GradedPool grade_pool(const World& world, const Device& device, const Model& mod
                           frame.atoms(), grade, grades[i].gamma, grades[i].residual,
                           grades[i].atom + 1);
       result.frames += 1;
+      result.unfamiliar += grade > unfamiliar_grade ? 1 : 0;
       result.largest_grade = std::max<double>(result.largest_grade, grade);
       if (grade <= rule.low || grade > rule.high) {
         continue;
@@ -122,8 +123,8 @@ GradedPool grade_pool(const World& world, const Device& device, const Model& mod
   });
   file->commit();
 
-  for (std::int64_t* count :
-       {&result.frames, &result.eligible, &result.trained_on, &result.collapsed}) {
+  for (std::int64_t* count : {&result.frames, &result.eligible, &result.trained_on,
+                              &result.collapsed, &result.unfamiliar}) {
     *count = world.reduced(World::Reduce::sum, *count);
   }
   result.largest_grade = world.reduced(World::Reduce::max, result.largest_grade);

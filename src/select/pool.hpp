@@ -25,9 +25,13 @@ struct Candidate {
   }
 };
 
+// Of new frames that are drawn like the training set, a few in a hundred are above it.
+inline constexpr double unfamiliar_grade = 2;
+
 struct GradedPool {
   std::int64_t frames = 0, eligible = 0;
   std::int64_t trained_on = 0, collapsed = 0;  // that were passed over despite their grades
+  std::int64_t unfamiliar = 0;  // with a grade above unfamiliar_grade, whatever the rule
   double largest_grade = 0;
   // On rank 0: those with the highest grades, up to a million atoms.
   std::vector<Candidate> candidates;

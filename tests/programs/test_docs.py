@@ -6,7 +6,7 @@ import subprocess
 
 from support import EXAMPLE, ROOT, SMALL_MODEL, ProgramTest, main
 
-PROGRAMS = ("nep_train", "nep_predict", "nep_select")
+PROGRAMS = ("nep_train", "nep_predict", "nep_select", "nep_explore")
 PAGES = (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
 
 
@@ -51,16 +51,14 @@ class Commands(ProgramTest):
             check=False,
         )
         self.assertEqual(result.returncode, 0, result.stdout)
-        self.assertIn("No hole in 3 dimer curves", result.stdout)
+        self.assertRegex(result.stdout, "Verdict: (Fit|Not fit) for")
         self.assertIn("Picked 5 frames", result.stdout)
 
     def test_the_commands_in_the_manual_and_the_help_run(self):
         """Each gets new inputs, with two ranks in place of any launcher."""
         texts = [page.read_text() for page in PAGES]
         texts += [self.run_program(program, "--help").split("Examples:")[1] for program in PROGRAMS]
-        pattern = (
-            r"^ *((?:mpirun|srun) .*?)?(nep_(?:train|predict|select))((?: [^#\[\n]*)?)(?:#.*)?$"
-        )
+        pattern = rf"^ *((?:mpirun|srun) .*?)?({'|'.join(PROGRAMS)})((?: [^#\[\n]*)?)(?:#.*)?$"
         indented = [
             line
             for text in texts[: len(PAGES)]

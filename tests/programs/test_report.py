@@ -172,6 +172,24 @@ class Judging(ProgramTest):
         self.assertEqual(self.read("output/report.html"), before)
         self.assertTrue((self.folder / "output/report_other.html").exists())
 
+    def test_the_worst_group_comes_first_and_an_outlier_is_named(self):
+        self.train("epoch 30\n")
+        frames = [with_config_type(frame, "abc"[i % 3]) for i, frame in enumerate(self.frames)]
+        frames[40] = with_forces(frames[40], lambda x: x + 5)
+        self.run_program("nep_predict", "output/nep.txt", self.write_frames("data.xyz", frames))
+        page = self.read("prediction/report.html").decode()
+        self.assertEqual(re.search(r"<tr><td>([abc])<td>", page)[1], "b")
+        forces = re.search(r'aria-label="data.xyz: force".*', page)[0]
+        self.assertEqual(re.search(r">(frame \d+)</text>", forces)[1], "frame 41")
+
+    def test_holes_are_listed_by_their_barriers(self):
+        case = REFERENCE / "twelve-elements"
+        self.run_program("nep_predict", case / "nep.txt", case / "frames.xyz")
+        page = self.read("prediction/report.html").decode()
+        barriers = [float(value) for value in re.findall(r" dimer<td>(\S+) eV", page)]
+        self.assertGreater(len(set(barriers)), 1)
+        self.assertEqual(barriers, sorted(barriers))
+
     def test_users_text_stays_text(self):
         self.train("epoch 1\n")
         names = ["<script>alert(1)</script>", "=1+1", 'a "b"\t& c', "Å" * 100]

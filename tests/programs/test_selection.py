@@ -47,6 +47,13 @@ class Selection(ProgramTest):
         self.assertEqual(frames_of(self.folder / "1/selected.xyz"), [pool[i] for i in picks])
         self.assertEqual(self.picks("3"), picks)
 
+    def test_it_says_when_the_pool_has_little_left_to_teach(self):
+        familiar = [rattled(frame, 0.002, self.random) for frame in self.frames]
+        self.assertIn("little left to teach", self.select(familiar))
+        strange = [rattled(frame, 0.3, self.random) for frame in self.frames[:8]]
+        for options in ((), ("--max-grade", 1.5)):
+            self.assertNotIn("little left", self.select(familiar + strange, *options))
+
     def test_the_count_and_the_bounds_limit_the_picks(self):
         pool = [rattled(frame, 0.02 * i, self.random) for i, frame in enumerate(self.frames[:25])]
         self.select(pool, "--count", 3)
