@@ -81,10 +81,12 @@ void TrialFrames::consider(const Frame& frame, const Prediction& prediction) {
   crystals_.consider(frame, prediction);
   // A frame with forces of over 3 eV/angstrom may blow up under any model.
   constexpr double too_restless = 0.9;
-  if ((is_condensed(frame) || frame.atoms() > 2) && unrest < too_restless) {
+  if ((is_condensed(frame) || frame.atoms() > 1) && unrest < too_restless) {
     constexpr int affordable = 300;
-    const int if_large = frame.atoms() > affordable ? element_count : 0;
-    to_heat_.consider(if_sparse + if_large - double(frame.element_set().count()) + unrest, frame);
+    const bool is_a_dimer = frame.atoms() == 2 && !is_condensed(frame);
+    const int if_ill_sized = frame.atoms() > affordable || is_a_dimer ? element_count : 0;
+    to_heat_.consider(if_sparse + if_ill_sized - double(frame.element_set().count()) + unrest,
+                      frame);
   }
 }
 

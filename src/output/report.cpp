@@ -22,6 +22,7 @@ table{border-collapse:collapse;font-variant-numeric:tabular-nums}
 th,td{padding:.15em .55em;text-align:right;border-bottom:1px solid #e6e6e6}
 th{position:sticky;top:0;background:#fff;vertical-align:bottom}
 th:first-child,td:first-child,.words td,.words th{text-align:left;overflow-wrap:anywhere}
+code{white-space:nowrap}
 small{font-weight:normal;color:#555}
 .warning{background:#fff3e0;border-left:4px solid #d55e00;padding:.3em .6em}
 .verdict{background:#f2f2f2;border-left:6px solid #777;padding:.1em 1em;margin:1em 0}
@@ -164,7 +165,7 @@ std::string crystals_table(const Trials& trials) {
     }
     table.add_row({crystal.name, fmt::format("{:.3f}", fmt::join(crystal.lengths, ", ")),
                    fmt::format("{:.1f}", fmt::join(crystal.angles, ", ")),
-                   fmt::format("{:+.1f}", 100 * crystal.volume_change),
+                   fmt::format("{:+.1f}", std::round(1000 * crystal.volume_change) / 10 + 0.0),
                    fmt::format("{:.1f}", found.bulk_modulus), constants_text(found),
                    fmt::format("{:.1f}", found.softest_modulus), state_text(found.state)});
   }
@@ -205,9 +206,12 @@ std::string verdict_html(const Verdict& verdict) {
 
 std::string stability_html(const Report& report) {
   const Trials trials = report.verdict ? report.verdict->trials : Trials();
-  return side_by_side(crystals_table(trials) + runs_table(trials) + holes_table(report.stability)) +
-         findings_html(report.stability.findings, log::Level::info) +
-         stability_plots(report.stability);
+  std::string html =
+      side_by_side(crystals_table(trials) + runs_table(trials) + holes_table(report.stability));
+  for (const Finding& finding : report.stability.findings) {
+    html += fmt::format("<p>{}</p>\n", sentence_html(finding.text));
+  }
+  return html;
 }
 
 std::string overview(const Report& report) {
@@ -358,6 +362,8 @@ std::string format_report(const Report& report) {
                   "The score is the largest of a frame's three errors, each over the set's RMSE. "
                   "The worst_*.tsv files list more.",
                   side_by_side(of_sets(worst_table)));
+  page += section("Scans", "The curves in which holes were looked for.",
+                  stability_plots(report.stability));
   page +=
       section("Audit", "Of the data alone, before training. Warnings are at the top of the page.",
               findings_html(report.audit.findings, log::Level::info) + audit_tables(report));

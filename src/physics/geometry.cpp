@@ -34,6 +34,26 @@ Deformation random_deformation(const Frame& frame, double bound, Random& random,
 
 }  // namespace
 
+bool is_extended(const Frame& frame) {
+  constexpr double least_vacuum = 5;  // angstrom
+  const ReducedCell cell(frame, frame.atoms(), 0, frame.header_place("a frame"));
+  for (int axis = 0; axis < 3; ++axis) {
+    std::vector<double> fractions;
+    fractions.reserve(frame.atoms() + 1);
+    for (Vector position : frame.positions) {
+      fractions.push_back(cell.wrap(position)[axis]);
+    }
+    std::ranges::sort(fractions);
+    fractions.push_back(fractions[0] + 1);
+    const double vacuum = least_vacuum * cell.to_fractions.row(axis).norm();  // 0 if open
+    if (std::ranges::adjacent_find(fractions, [&](double a, double b) { return b - a > vacuum; }) ==
+        fractions.end()) {
+      return true;
+    }
+  }
+  return false;
+}
+
 std::vector<ElementCount> formula_unit(const Frame& frame) {
   std::array<int, element_count + 1> counts{};
   int units = is_molecule(frame) ? 1 : 0;

@@ -15,11 +15,14 @@ inline bool is_molecule(const FrameHeader& frame) {
 inline bool is_bulk(const FrameHeader& frame) {
   return frame.periodic == std::array{true, true, true};
 }
-// A solid, a liquid or a slab, and no gas or molecule in a box.
+// Dense enough for a solid or a liquid.
 inline bool is_condensed(const Frame& frame) {
   constexpr double most_volume = 120;  // cubic angstroms an atom; caesium has 110
   return !is_molecule(frame) && frame.volume() < most_volume * frame.atoms();
 }
+
+// It joins its images along some direction, unlike a molecule, even one in a periodic box.
+bool is_extended(const Frame& frame);
 
 struct ElementCount {
   int element, count;

@@ -73,7 +73,7 @@ class TrialRunner {
     ElementSet elements;
     for (int turn = 0; turn < most_turns && !to_heat.empty(); ++turn) {
       const Frame start = of_trial_size(to_heat[turn % to_heat.size()]);
-      const bool is_squeezed_too = is_condensed(start);
+      const bool is_squeezed_too = is_extended(start);
       const double step_seconds =
           nominal_seconds(architecture_, start) * (is_squeezed_too ? 1 + 1 / squeezed_volume : 1);
       const int wanted =
@@ -132,10 +132,11 @@ class TrialRunner {
     return trial;
   }
 
-  static Frame of_trial_size(const Frame& frame) {
+  static Frame of_trial_size(Frame frame) {
     constexpr int least_atoms = 32;
     constexpr int many_atoms = 100;
-    if (!is_condensed(frame)) {
+    frame.periodicity_in_doubt = false;  // it has been predicted as its `pbc` says
+    if (!is_extended(frame)) {
       return supercell(frame, 1);
     }
     const bool may_shrink = frame.atoms() > many_atoms && is_bulk(frame);
@@ -173,7 +174,10 @@ class TrialRunner {
       weight += dot(u, u);
     }
     const double kelvin = energy_per_stretch * stretch / weight / boltzmann;
-    const double hottest = is_condensed(frame) ? 6000 : 1500;
+    // The springs of bonds say nothing of where matter that is made of molecules melts.
+    const bool is_molecular =
+        !is_extended(frame) || 4 * std::ranges::count(frame.elements, 1) >= frame.atoms();
+    const double hottest = is_molecular ? 1500 : 6000;
     return std::isfinite(kelvin) ? std::clamp(100 * std::round(kelvin / 100), 300.0, hottest) : 300;
   }
 

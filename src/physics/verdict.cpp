@@ -125,6 +125,8 @@ std::string constants_text(const Elasticity& elasticity) {
 }
 
 Verdict verdict_on(Trials trials, const ForceFit& fit) {
+  constexpr double mild_share =
+      0.15;  // of a run; so below the melting point, and 90% of the volume or more
   Verdict verdict;
   verdict.trials = std::move(trials);
   const Trials& made = verdict.trials;
@@ -145,6 +147,8 @@ Verdict verdict_on(Trials trials, const ForceFit& fit) {
     verdict.headline = "Not fit for MD: its forces are far from the labels";
   } else if (has_unstable_crystal) {
     verdict.headline = "Not fit for MD: a crystal is unstable";
+  } else if ((fails_hot || fails_squeezed) && made.runs[0].share_done() < mild_share) {
+    verdict.headline = "Not fit for MD: it collapses in mild conditions";
   } else if (fails_hot || fails_squeezed) {
     verdict.headline = fmt::format("Not fit for {} MD", !fails_squeezed ? "hot"
                                                         : fails_hot     ? "hot or compressed"

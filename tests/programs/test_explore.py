@@ -1,6 +1,8 @@
 import math
+import os
 import re
 import statistics
+import subprocess
 
 from support import BUILD, EXAMPLE, REFERENCE, ProgramTest, frames_of, main, table, tsv
 
@@ -89,6 +91,26 @@ class WithAModel(Exploring):
             "--no-asi",
         )
         self.assertIn("Graded 2 frames", output)
+
+    def test_the_example_loop_grows_the_training_set_in_place(self):
+        """The model that setUp() trained stands in for DFT."""
+        self.write("train.xyz", (EXAMPLE / "train.xyz").read_text().rstrip())
+        (self.folder / "output").rename(self.folder / "teacher")
+        self.write(
+            "label",
+            "nep_predict teacher/nep.txt $1 --xyz && cp prediction/predicted_selected.xyz $2",
+        )
+        script = [EXAMPLE / "active_learning.sh", "1", "2", "sh label", "--steps", "100"]
+        path = f"{self.programs}:{os.environ['PATH']}"
+        for frames in (66, 68):
+            subprocess.run(
+                [*script, "--rattle", "0.2"],
+                cwd=self.folder,
+                env={**os.environ, "PATH": path, "OMP_NUM_THREADS": "1"},
+                stdout=subprocess.DEVNULL,
+                check=True,
+            )
+            self.assertEqual(self.summary()["errors"]["train"]["frames"], frames)
 
     def test_the_gpu_takes_the_same_path(self):
         if not (BUILD / "tests/standin/nep_explore").exists():

@@ -44,7 +44,7 @@ class Verdict(ProgramTest):
     def test_a_model_with_a_hole_fails_and_is_told_what_to_do(self):
         case = REFERENCE / "default"
         output = self.run_program("nep_predict", case / "nep.txt", case / "frames.xyz", "--verdict")
-        self.assertRegex(output, r"Verdict: Not fit for.*\n.*runs? collapsed")
+        self.assertRegex(output, r"Verdict: Not fit for MD: .* mild.*\n.*runs? collapsed")
         self.assertIn("nep_explore --temperature", output)
         self.assertIn("verdict unfit", self.page())
 

@@ -137,6 +137,15 @@ TEST_CASE("the time step is short for light and hot atoms", "[physics]") {
   CHECK(std::abs(atomic_mass(element_count) - 244) < 0.1);
 }
 
+TEST_CASE("a sheet is extended, and a molecule is not, even in a box", "[physics]") {
+  CHECK(is_extended(fcc(6)));
+  CHECK(!is_extended(dimer(1)));
+  Frame boxed = cubic_crystal(8, {{0.95, 0, 0}, {0.1, 0, 0}});
+  CHECK(!is_extended(boxed));
+  boxed.cell[1] = {0, 3, 0};
+  CHECK(is_extended(boxed));
+}
+
 TEST_CASE("a supercell folds back to its primitive cell, unless it has a defect", "[physics]") {
   Random random{4};
   for (const int atoms : {4, 24, 108}) {
