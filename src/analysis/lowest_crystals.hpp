@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 
 #include "src/data/xyz_options.hpp"
 #include "src/parallel/world.hpp"
@@ -22,7 +23,9 @@ class LowestCrystals {
     int elements, atoms;  // of one formula unit
     std::uint64_t hash;
 
-    auto operator<=>(const Formula&) const = default;
+    bool operator<(const Formula& other) const {
+      return std::tie(elements, atoms, hash) < std::tie(other.elements, other.atoms, other.hash);
+    }
   };
   struct Lowest {
     Formula formula;

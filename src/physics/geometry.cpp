@@ -115,7 +115,7 @@ Frame supercell(const Frame& frame, int least_atoms) {
   };
   while (!is_molecule(frame) &&
          frame.atoms() * repeats[0] * repeats[1] * repeats[2] < least_atoms) {
-    ++repeats[std::ranges::min({0, 1, 2}, {}, length)];
+    ++repeats[std::ranges::min(std::array{0, 1, 2}, {}, length)];
   }
   for (int axis = 0; axis < 3; ++axis) {
     const int atoms = result.atoms();
