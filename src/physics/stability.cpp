@@ -178,8 +178,13 @@ Finding judge_dimers(const Scanner& scanner, const std::vector<Scanner::Dimer>& 
         fmt::format("{} {} below {:.2f} A, behind {:.1f} eV", &scan == &dimers[0].scan ? ":" : ";",
                     scan.name, scan.hole->x, scan.hole->barrier);
   }
-  text += fmt::format(". For hot or compressed systems, train with `zbl {}`",
-                      scanner.suggest_zbl(dimers));
+  // ZBL that reaches into a bond can triple the force error.
+  const double zbl = scanner.suggest_zbl(dimers);
+  if (std::ranges::all_of(dimers, [&](const auto& dimer) { return zbl <= dimer.scan.data_x; })) {
+    text += fmt::format(". For hot or compressed systems, train with `zbl {}`", zbl);
+  } else {
+    text += ". For hot or compressed systems, train on frames with closer atoms";
+  }
   // Most MD never reaches such holes, and the verdict has runs that try.
   return {log::Level::info, text};
 }

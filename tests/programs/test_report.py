@@ -151,6 +151,14 @@ class Judging(ProgramTest):
         output = self.run_program("nep_train", nep_in, EXAMPLE / "train.xyz", "-o", "b")
         self.assertIn("No hole in 3 dimer curves", output)
 
+    def test_no_zbl_is_suggested_that_overlaps_a_bond(self):
+        case = REFERENCE / "twelve-elements"
+        path = self.write(
+            "a.xyz", (case / "frames.xyz").read_text() + "2\n\nCu 0 0 0\nCu 0.95 0 0\n"
+        )
+        output = self.run_program("nep_predict", case / "nep.txt", path)
+        self.assertRegex(output, "A hole in .* train on frames with closer atoms")
+
     def test_the_report_is_whole_and_refreshed(self):
         self.train("epoch 100000\n", "--time-limit", "1s", status=STOPPED_EARLY)
         self.assertIn("Loss curves", Page(self.folder / "output/report.html").texts)
