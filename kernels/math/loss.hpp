@@ -32,9 +32,13 @@ struct FrameLabel {
   bool is_unusual;  // in its geometry or elements, so a large error is no sign of a wrong label
 };
 
+// Virials get no leeway: they are wrong most often, and energies and forces fit such a frame
+// anyway.
 NEP_HD LossTerm term_for(int kind, bool is_unusual, const LossSettings& settings) {
   const LossTerm term = settings.term[kind];
-  return is_unusual ? LossTerm{term.weight, term.huber * settings.unusual_leeway} : term;
+  return is_unusual && kind != target::virial
+             ? LossTerm{term.weight, term.huber * settings.unusual_leeway}
+             : term;
 }
 
 struct alignas(16) ForceLabel {

@@ -51,7 +51,8 @@ std::string format_element_pairs(const Architecture& architecture,
 }  // namespace
 
 RunFiles::RunFiles(const Machine& machine, const Config& config, const OutputFolder& folder,
-                   const TrainingRun& run, Checkpoint identity, FramesRead read, PhaseTimes& times)
+                   const TrainingRun& run, Checkpoint identity, const FramesRead& read,
+                   PhaseTimes& times)
     : world_(machine.world),
       device_(machine.device),
       config_(config),

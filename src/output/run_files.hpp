@@ -13,7 +13,7 @@ class RunFiles {
   // `identity` is the run's checkpoint without any progress. Writes the files that calorine and
   // NepTrainKit expect beside the results, and the element pairs.
   RunFiles(const Machine& machine, const Config& config, const OutputFolder& folder,
-           const TrainingRun& run, Checkpoint identity, FramesRead read, PhaseTimes& times);
+           const TrainingRun& run, Checkpoint identity, const FramesRead& read, PhaseTimes& times);
 
   // loss.out, and report.html as far as it goes without predictions.
   void write_progress(const TrainState& state) const;

@@ -184,10 +184,10 @@ TrainingRun prepare_run(const Machine& machine, const Config& config, const RunS
           steps_between_polls(machine, frames.training_counts, recipe.global_batch),
       .is_unseen = find_unseen_pairs(architecture, survey.shortest, config.parent)};
 
-  const std::vector<bool> is_unusual =
-      find_unusual_frames(world, own, training_count, survey.packings);
-  std::vector<Frame> labelled =
-      on_new_zero(marked(std::move(own), is_unusual), start.model, model.offsets);
+  std::vector<Frame> shifted = on_new_zero(std::move(own), start.model, model.offsets);
+  const std::vector<bool> is_unusual = find_unusual_frames(
+      world, shifted, training_count, survey.packings, architecture.by_element(model.offsets));
+  std::vector<Frame> labelled = marked(std::move(shifted), is_unusual);
   if (config.parent && !earlier) {
     log_errors("Before fine-tuning, with refitted offsets, on the training set",
                errors_of(world, device, model, std::span(labelled).first(training_count),

@@ -41,6 +41,20 @@ ElementSet rare_elements(const World& world, std::span<const Frame> training, do
   return rare;
 }
 
+// Bonds alone give no more than these, and close pairs no more than a few times ZBL.
+bool has_possible_labels(const Frame& frame, const Packing& packing, const ByElement& offsets) {
+  constexpr double bond_energy = 15;  // eV an atom
+  constexpr double bond_force = 20;   // eV/angstrom
+  constexpr double close_pairs = 4;
+  const double energy =
+      frame.counts_energy() ? frame.energy / frame.atoms() - frame.mean_of(offsets) : 0;
+  const auto is_possible = [&](const Vector& f) {
+    return std::hypot(f[0], f[1], f[2]) < bond_force + close_pairs * packing.push;
+  };
+  return energy > -bond_energy && energy < bond_energy + close_pairs * packing.repulsion &&
+         std::ranges::all_of(frame.forces, is_possible);
+}
+
 }  // namespace
 
 Packing packing_of(const Frame& frame, const PreparedFrame& prepared) {
@@ -48,16 +62,27 @@ Packing packing_of(const Frame& frame, const PreparedFrame& prepared) {
   for (int atom = 0; atom < prepared.atoms(); ++atom) {
     radii[atom] = float(zbl_radius(frame.elements[prepared.input_index[atom]]));
   }
-  float closest_squared = INFINITY;
-  for (const Pair& pair : std::span(prepared.pairs).first(prepared.angular_pairs)) {
+  Packing packing{INFINITY, 2 * float(prepared.pairs.size()) / float(prepared.atoms()), 0, 0};
+  const auto squared_closeness = [&](const Pair& pair) {
     const float contact = radii[pair.i] + radii[pair.j];
-    closest_squared = std::min(closest_squared, dot(pair.d, pair.d) / (contact * contact));
+    return dot(pair.d, pair.d) / (contact * contact);
+  };
+  if (prepared.angular_pairs > 0) {
+    const Pair pair = std::ranges::min(std::span(prepared.pairs).first(prepared.angular_pairs), {},
+                                       squared_closeness);
+    Architecture dimer;
+    dimer.elements = {frame.elements[prepared.input_index[pair.i]],
+                      frame.elements[prepared.input_index[pair.j]]};
+    dimer.zbl = Zbl{max_cutoff, 2 * max_cutoff, {}, {}};
+    const ZblEnergy zbl = zbl_energy(dimer.zbl_pair(0, 1), std::sqrt(dot(pair.d, pair.d)));
+    packing = {std::sqrt(squared_closeness(pair)), packing.neighbours, float(zbl.value), float(-zbl.slope)};
   }
-  return {std::sqrt(closest_squared), 2 * float(prepared.pairs.size()) / float(prepared.atoms())};
+  return packing;
 }
 
 std::vector<bool> find_unusual_frames(const World& world, std::span<const Frame> frames,
-                                      std::size_t training, std::span<const Packing> packings) {
+                                      std::size_t training, std::span<const Packing> packings,
+                                      const ByElement& offsets) {
   NEP_ASSERT(frames.size() == packings.size());
   const std::vector<Packing> all = world.gather_items(
       std::vector(packings.begin(), packings.begin() + std::ptrdiff_t(training)));
@@ -66,9 +91,10 @@ std::vector<bool> find_unusual_frames(const World& world, std::span<const Frame>
   const ElementSet rare = rare_elements(world, frames.first(training), double(all.size()));
   std::vector<bool> is_unusual(frames.size());
   for (std::size_t i = 0; i < frames.size(); ++i) {
-    is_unusual[i] = !closest.holds(packings[i].closest) ||
-                    !neighbours.holds(packings[i].neighbours) ||
-                    (frames[i].element_set() & rare).any();
+    const bool is_rare = !closest.holds(packings[i].closest) ||
+                         !neighbours.holds(packings[i].neighbours) ||
+                         (frames[i].element_set() & rare).any();
+    is_unusual[i] = is_rare && has_possible_labels(frames[i], packings[i], offsets);
   }
   return is_unusual;
 }

@@ -15,6 +15,19 @@ void add_to(LogHistogram& sum, const LogHistogram& more) {
   std::ranges::transform(sum.counts, more.counts, sum.counts.begin(), std::plus());
 }
 
+// The share of the frames whose errors are not a hundred times those of most others. So even one in
+// five may be grossly wrong. Forces get no such test: near equilibrium theirs are tiny by right.
+double plausible_share(const LogHistogram& rmses, int kind) {
+  const double highest = 100 * rmses.quantile(0.75);
+  double plausible = 0;
+  double all = 0;
+  for (int bin = 0; bin < LogHistogram::bins; ++bin) {
+    plausible += LogHistogram::lower_edge(bin) < highest ? rmses.counts[bin] : 0;
+    all += rmses.counts[bin];
+  }
+  return kind == target::force || all == 0 ? 1 : plausible / all;
+}
+
 }  // namespace
 
 double frame_rmse(const Frame& frame, const LossSums& sums, int kind) {
@@ -29,7 +42,7 @@ void ErrorSpread::add(const Frame& frame, const LossSums& sums) {
     if (const double rmse = targets[kind].is_fitted() ? frame_rmse(frame, sums, kind) : NAN;
         rmse > rounding) {
       frame_rmses[kind].add(rmse);
-      excesses[kind].add(frame.is_unusual ? rmse / unusual_leeway : rmse);
+      excesses[kind].add(frame.is_unusual && kind != target::virial ? rmse / unusual_leeway : rmse);
     }
   }
 }
@@ -48,7 +61,8 @@ ByTarget ErrorSpread::limits() const {
   constexpr double outlier_over_usual = 8;  // the hardest sound frames reach about 6
   ByTarget limits{};
   for (int kind = 0; kind < target::count; ++kind) {
-    const double usual = frame_rmses[kind].quantile(usual_share);
+    const double usual =
+        frame_rmses[kind].quantile(usual_share * plausible_share(frame_rmses[kind], kind));
     if (excesses[kind].quantile(1) > outlier_over_usual * usual) {
       limits[kind] = limit_over_usual * usual;
     }

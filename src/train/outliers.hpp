@@ -7,7 +7,7 @@
 namespace nep {
 
 // How many times the limit an unusual frame's errors may reach before they are held back.
-inline constexpr float unusual_leeway = 4;
+inline constexpr float unusual_leeway = 2;
 
 // The RMS of a frame's errors in one target; NaN without such labels.
 double frame_rmse(const Frame& frame, const LossSums& sums, int kind);

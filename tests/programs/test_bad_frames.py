@@ -57,6 +57,23 @@ class BadFrames(ProgramTest):
                 for error, usual in zip(errors, clean):
                     self.assertLess(error, 1.4 * usual)
 
+    def test_the_most_unusual_frame_gets_no_leeway_for_impossible_labels(self):
+        self.train_on(self.frames)
+        clean, first = self.rmse(), self.frames[0]  # it has the closest pair by far
+        for frame in (
+            with_virial_scaled(first, 1602.2),
+            with_labels_changed(first, -1e5, 51.4),
+        ):
+            self.train_on([frame, *self.frames[1:]])
+            self.assertLess(self.rmse(), 1.4 * clean)
+
+    def test_every_eighth_virial_in_another_unit_is_held_back(self):
+        self.train_on(self.frames)
+        clean = self.rmse()
+        self.frames[::8] = [with_virial_scaled(frame, 1602.2) for frame in self.frames[::8]]
+        self.assertRegex(self.train_on(self.frames), "held back virial errors.* in 8 frames")
+        self.assertLess(self.rmse(), 1.4 * clean)
+
     def test_saving_does_not_shift_the_typical_energies(self):
         spoilt = list(self.frames)
         spoilt[::10] = [with_labels_changed(frame, 60) for frame in spoilt[::10]]

@@ -154,8 +154,8 @@ double& component(Point& point, int axis) {
 
 double slow_loss(const Model& model, const std::vector<double>& parameters,
                  const PreparedFrame& frame, LossSettings settings) {
-  for (LossTerm& term : settings.term) {
-    if (frame.label.is_unusual) {
+  for (const int kind : {target::energy, target::force}) {
+    if (LossTerm& term = settings.term[kind]; frame.label.is_unusual) {
       term = {term.weight, term.huber * settings.unusual_leeway, INFINITY};
     }
   }
