@@ -6,11 +6,14 @@
 
 namespace nep {
 
+inline constexpr double fewest_steps = 1500;  // of a run with the default epochs
+
 // A batch's gain is its size over the usual one.
 class GpuBatches {
  public:
-  GpuBatches(double atoms, double usual_step_atoms)
+  GpuBatches(double atoms, double usual_step_atoms, double usual_steps)
       : usual_step_atoms_(usual_step_atoms),
+        usual_steps_(usual_steps),
         least_share_(std::clamp(0.25 * std::pow(2e4 / atoms, 0.4), 0.125, 0.25)),
         // As far as has been tried, and an epoch keeps a few steps, so that the batches differ.
         largest_gain_(std::min(4 / least_share_, atoms / usual_step_atoms / 4)) {}
@@ -20,7 +23,8 @@ class GpuBatches {
 
   int best_gain(int gpus) const {
     int best = 1;
-    for (int gain = 2; gain <= largest_gain_; ++gain) {
+    for (int gain = 2; gain <= largest_gain_ && share_of_steps(gain) * usual_steps_ >= fewest_steps;
+         ++gain) {
       best = cost(gain, gpus) < cost(best, gpus) ? gain : best;
     }
     return best;
@@ -36,7 +40,7 @@ class GpuBatches {
     return share_of_steps(gain) * (fixed + gain * usual_step_atoms_ / gpus);
   }
 
-  double usual_step_atoms_;
+  double usual_step_atoms_, usual_steps_;
   double least_share_;  // larger sets can do with fewer of their steps
   double largest_gain_;
 };

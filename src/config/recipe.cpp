@@ -25,18 +25,22 @@ class Problem {
     return (frames + ranks - 1) / ranks * ranks;
   }
 
-  GpuBatches on_gpus() const { return {double(size_.atoms), usual_step_atoms_}; }
+  int usual_batch() const { return int(std::min(size_.frames, default_batch(1))); }
+
+  GpuBatches on_gpus() const {
+    const double steps =
+        default_epochs(usual_batch()) * std::ceil(double(size_.frames) / usual_batch());
+    return {double(size_.atoms), usual_step_atoms_, steps};
+  }
 
   // As many as reach the errors of the usual batch.
   int gpu_epochs(int global_batch) const {
-    const int usual_batch = int(std::min(size_.frames, default_batch(1)));
-    const double gain = double(global_batch) / usual_batch;
-    return int(std::ceil(default_epochs(usual_batch) * gain * on_gpus().share_of_steps(gain)));
+    const double gain = double(global_batch) / usual_batch();
+    return int(std::ceil(default_epochs(usual_batch()) * gain * on_gpus().share_of_steps(gain)));
   }
 
   // Larger sets need fewer passes. A longer basis is worse conditioned, and needs more.
   int default_epochs(int global_batch) const {
-    constexpr double fewest_steps = 1500;
     constexpr double default_basis = 7;
     const double by_data = std::clamp(100 * std::pow(1e4 / double(size_.atoms), 0.55), 20.0, 165.0);
     const double by_model = std::clamp(basis_ / default_basis, 1.0, 2.0);

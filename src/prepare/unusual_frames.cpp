@@ -75,7 +75,8 @@ Packing packing_of(const Frame& frame, const PreparedFrame& prepared) {
                       frame.elements[prepared.input_index[pair.j]]};
     dimer.zbl = Zbl{max_cutoff, 2 * max_cutoff, {}, {}};
     const ZblEnergy zbl = zbl_energy(dimer.zbl_pair(0, 1), std::sqrt(dot(pair.d, pair.d)));
-    packing = {std::sqrt(squared_closeness(pair)), packing.neighbours, float(zbl.value), float(-zbl.slope)};
+    packing = {std::sqrt(squared_closeness(pair)), packing.neighbours, float(zbl.value),
+               float(-zbl.slope)};
   }
   return packing;
 }
