@@ -20,13 +20,18 @@ class LoggedSettings {
 
   bool has(const std::string& name) const { return values_.contains(name); }
   std::string text(const std::string& name) const { return has(name) ? values_.at(name) : ""; }
-  KeywordLine line(const std::string& name) const { return {"setting " + text(name), {"a checkpoint of version 1"}}; }
+  KeywordLine line(const std::string& name) const {
+    return {"setting " + text(name), {"a checkpoint of version 1"}};
+  }
   double number(const std::string& name, double if_absent = 0) const {
     return has(name) ? line(name).real(0, 0) : if_absent;
   }
   // A value that no default of that release has must have been asked for.
-  std::optional<double> asked(const std::string& name, std::initializer_list<double> defaults) const {
-    return has(name) && std::ranges::count(defaults, number(name)) == 0 ? std::optional(number(name)) : std::nullopt;
+  std::optional<double> asked(const std::string& name,
+                              std::initializer_list<double> defaults) const {
+    return has(name) && std::ranges::count(defaults, number(name)) == 0
+               ? std::optional(number(name))
+               : std::nullopt;
   }
 
  private:
@@ -56,12 +61,15 @@ Architecture logged_architecture(const LoggedSettings& logged) {
 }
 
 Stage logged_stage(const LoggedSettings& logged, const std::string& prefix) {
-  Stage stage{.rate = logged.number(prefix + "lr"), .end_rate = {},
-              .shear = logged.number("lambda_shear", 1), .weight_decay = logged.number("weight_decay"),
+  Stage stage{.rate = logged.number(prefix + "lr"),
+              .end_rate = {},
+              .shear = logged.number("lambda_shear", 1),
+              .weight_decay = logged.number("weight_decay"),
               .patience = int(logged.number(prefix + "scheduler_patience", 15)),
               .factor = logged.number(prefix + "scheduler_factor", 0.7)};
   for (const int kind : {target::energy, target::force, target::virial}) {
-    const KeywordLine line = logged.line(prefix + targets[kind].weight_keyword);  // "A", or "A to B"
+    const KeywordLine line =
+        logged.line(prefix + targets[kind].weight_keyword);  // "A", or "A to B"
     stage.first_weights[kind] = line.real(0, 0);
     stage.last_weights[kind] = line.real(line.count() - 1, 0);
   }
@@ -75,7 +83,8 @@ Recipe logged_recipe(const LoggedSettings& logged) {
   recipe.global_batch = logged.line("global batch").integer(0, 1);
   recipe.epochs = int(logged.number("epoch"));
   recipe.seed = std::strtoull(logged.text("seed").c_str(), nullptr, 10);
-  recipe.scheduler = Scheduler(std::ranges::find(scheduler_names, logged.text("lr_scheduler")) - scheduler_names.begin());
+  recipe.scheduler = Scheduler(std::ranges::find(scheduler_names, logged.text("lr_scheduler")) -
+                               scheduler_names.begin());
   recipe.stages = {logged_stage(logged, "")};
   if (logged.has("start_stage2")) {
     Stage& second = recipe.stages.emplace_back(logged_stage(logged, "stage2_"));
@@ -92,7 +101,8 @@ Recipe logged_recipe(const LoggedSettings& logged) {
   recipe.weights_are_on_rmse = logged.text("loss") == "weighted RMSEs";
   recipe.error_limits.follow_the_run = false;
   recipe.error_limits.fixed.fill(INFINITY);
-  for (int kind = 0; kind < std::min<int>(target::count, logged.line("huber_delta").count()); ++kind) {
+  for (int kind = 0; kind < std::min<int>(target::count, logged.line("huber_delta").count());
+       ++kind) {
     recipe.error_limits.fixed[kind] = logged.line("huber_delta").positive(kind);
   }
   for (int t = 0; t < logged.line("type_weight").count(); ++t) {
@@ -109,21 +119,28 @@ Recipe logged_recipe(const LoggedSettings& logged) {
 // Only what a resumed run needs: the settings that cannot have been defaults.
 Request inferred_request(const LoggedSettings& logged, const Recipe& recipe, int batch_keyword) {
   Request asked;
-  asked.sizes = {.cutoff = logged.text("cutoff") != "8 4", .n_max = logged.text("n_max") != "6 6",
-                 .basis_size = logged.text("basis_size") != "6 6", .l_max = logged.text("l_max") != "4 2 0",
-                 .neuron = logged.text("neuron") != "30", .zbl = logged.has("zbl")};
+  asked.sizes = {.cutoff = logged.text("cutoff") != "8 4",
+                 .n_max = logged.text("n_max") != "6 6",
+                 .basis_size = logged.text("basis_size") != "6 6",
+                 .l_max = logged.text("l_max") != "4 2 0",
+                 .neuron = logged.text("neuron") != "30",
+                 .zbl = logged.has("zbl")};
   asked.neighbour_headroom = logged.asked("neighbor_headroom", {});
-  asked.optimizer = recipe.optimizer != UpdateRule::soap ? std::optional(recipe.optimizer) : std::nullopt;
+  asked.optimizer =
+      recipe.optimizer != UpdateRule::soap ? std::optional(recipe.optimizer) : std::nullopt;
   asked.batch = batch_keyword > 0 ? std::optional(batch_keyword) : std::nullopt;
-  asked.scheduler = recipe.scheduler != Scheduler::linear ? std::optional(recipe.scheduler) : std::nullopt;
+  asked.scheduler =
+      recipe.scheduler != Scheduler::linear ? std::optional(recipe.scheduler) : std::nullopt;
   asked.stages.resize(recipe.stages.size());
   StageRequest& first = asked.stages[0];
-  first.weights = {logged.asked("lambda_e", {0.01, 0.1, 2}), logged.asked("lambda_f", {1}), logged.asked("lambda_v", {0.01, 0.1, 0.2})};
+  first.weights = {logged.asked("lambda_e", {0.01, 0.1, 2}), logged.asked("lambda_f", {1}),
+                   logged.asked("lambda_v", {0.01, 0.1, 0.2})};
   first.shear = logged.asked("lambda_shear", {});
   first.weight_decay = logged.asked("weight_decay", {0, 0.01});
   asked.stop_rate = logged.asked("stop_lr", {1e-6});
   asked.max_gradient_norm = logged.asked("max_grad_norm", {});
-  asked.error_limits = logged.has("huber_delta") ? std::optional(recipe.error_limits) : std::nullopt;
+  asked.error_limits =
+      logged.has("huber_delta") ? std::optional(recipe.error_limits) : std::nullopt;
   return asked;
 }
 
@@ -139,7 +156,8 @@ ByTarget stored_by_target(const Json& values) {
 TrainState stored_state(const Json& stored, double steps_per_epoch) {
   TrainState state;
   for (const Json& epoch : stored.at("epochs")) {
-    state.epochs.push_back({epoch.at("loss"), stored_by_target(epoch.at("training_rmse")), stored_by_target(epoch.at("test_rmse"))});
+    state.epochs.push_back({epoch.at("loss"), stored_by_target(epoch.at("training_rmse")),
+                            stored_by_target(epoch.at("test_rmse"))});
   }
   const Json& sums = stored.at("epoch_sums");
   for (const int kind : {target::energy, target::force, target::virial, target::stress}) {
@@ -150,7 +168,9 @@ TrainState stored_state(const Json& stored, double steps_per_epoch) {
   if (const double step = schedule.at("stage2_step"); step >= 0) {
     state.schedule.stage_starts = {int(step / steps_per_epoch)};
   }
-  const auto stall = [&](const char* name) { return Stall{schedule.at(name).at("best"), schedule.at(name).at("epochs")}; };
+  const auto stall = [&](const char* name) {
+    return Stall{schedule.at(name).at("best"), schedule.at(name).at("epochs")};
+  };
   state.schedule.rate_factor = schedule.at("rate_factor");
   state.schedule.plateau = stall("plateau");
   state.schedule.early_stop = stall("early_stop");
@@ -181,7 +201,8 @@ void from_json(const Json& stored, MigratedCheckpoint& checkpoint) {
     }
   }
   checkpoint.finished = stored.at("finished");
-  checkpoint.normalization = {stored.at("mean"), stored.at("scale"), stored.at("scaler"), stored.at("offsets")};
+  checkpoint.normalization = {stored.at("mean"), stored.at("scale"), stored.at("scaler"),
+                              stored.at("offsets")};
 
   const double frames = logged.line("training data").real(0, 1);
   const double steps_per_epoch = std::ceil(frames / settings.recipe.global_batch);

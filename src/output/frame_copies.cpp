@@ -8,7 +8,8 @@ namespace nep {
 namespace fs = std::filesystem;
 namespace {
 
-bool holds_frames(const World& world, const fs::path& file, const XyzOptions& options, std::int64_t digest) {
+bool holds_frames(const World& world, const fs::path& file, const XyzOptions& options,
+                  std::int64_t digest) {
   std::int64_t sum = 0;
   try {
     XyzReader reader(own_range(world, file), options);
@@ -44,7 +45,10 @@ std::int64_t copy_frames(const World& world, const std::string& from, const XyzO
         to.append(std::exchange(pending, {}));
       }
     }
-    to.append(pending.append(range.end < FileRange().end ? std::max<std::int64_t>(0, reader.lines_read() + 1 - next_line) : 0, '\n'));
+    to.append(pending.append(range.end < FileRange().end
+                                 ? std::max<std::int64_t>(0, reader.lines_read() + 1 - next_line)
+                                 : 0,
+                             '\n'));
   });
   return world.reduced(World::Reduce::sum, sum);
 }
@@ -57,7 +61,8 @@ bool is_true_on_root(const World& world, const std::function<bool()>& question) 
 
 }  // namespace
 
-FrameCopies::FrameCopies(const World& world, const TrainOptions& options, const FramesRead& read, const OutputFolder& folder) {
+FrameCopies::FrameCopies(const World& world, const TrainOptions& options, const FramesRead& read,
+                         const OutputFolder& folder) {
   const bool is_split = options.valid_ratio.has_value();
   for (const Source source : {Source::training, Source::test}) {
     const bool is_test = source == Source::test;
@@ -70,11 +75,14 @@ FrameCopies::FrameCopies(const World& world, const TrainOptions& options, const 
     fs::path& copy = paths_.at(int(source)) = folder / name;
     const bool is_input = is_true_on_root(world, [&] { return folder.is_input(copy); });
     // A link is one that release 0.1.0 left.
-    const bool is_taken = is_input || is_true_on_root(world, [&] { return fs::exists(copy) && !fs::is_symlink(copy); });
+    const bool is_taken = is_input || is_true_on_root(world, [&] {
+                            return fs::exists(copy) && !fs::is_symlink(copy);
+                          });
     const bool is_there = is_taken && !is_input && holds_frames(world, copy, read.xyz, digest);
     if (is_taken && !is_there) {
       if (!is_input) {
-        log::warn("{} is not this run's, and is left as it is. The .out files do not belong to it", copy.string());
+        log::warn("{} is not this run's, and is left as it is. The .out files do not belong to it",
+                  copy.string());
       }
       copy = folder / fmt::format(".{}", name);
       if (world.is_root()) {
@@ -88,10 +96,12 @@ FrameCopies::FrameCopies(const World& world, const TrainOptions& options, const 
     std::optional<JoinedFile> file;
     world.agree([&] { file.emplace(world, copy); });
     const auto is_wanted = [&](const Frame& frame) {
-      return !is_split || (frame.number <= std::ssize(read.is_validation) && read.is_validation[frame.number - 1]) == is_test;
+      return !is_split || (frame.number <= std::ssize(read.is_validation) &&
+                           read.is_validation[frame.number - 1]) == is_test;
     };
     if (copy_frames(world, input, read.xyz, is_wanted, *file) != digest) {
-      throw AgreedError(fmt::format("{} changed while it was being read; run again once it is complete", input));
+      throw AgreedError(
+          fmt::format("{} changed while it was being read; run again once it is complete", input));
     }
     file->commit();
   }

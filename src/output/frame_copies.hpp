@@ -11,7 +11,8 @@ namespace nep {
 class FrameCopies {
  public:
   // Collective.
-  FrameCopies(const World& world, const TrainOptions& options, const FramesRead& read, const OutputFolder& folder);
+  FrameCopies(const World& world, const TrainOptions& options, const FramesRead& read,
+              const OutputFolder& folder);
   FrameCopies(const FrameCopies&) = delete;
   FrameCopies& operator=(const FrameCopies&) = delete;
   ~FrameCopies();
