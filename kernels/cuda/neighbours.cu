@@ -1,6 +1,8 @@
 // Each atom's pairs, from its frame's bins. A thread takes a slot, and tests the atoms of that type
 // around it. A frame is counted once, when it is loaded. After that every pair's place is known,
 // so the frame can be built any number of times without sorting, always to the same bits.
+#include <cstring>
+
 #include "kernels/cuda/tile.cuh"
 
 namespace nep::cuda {
@@ -16,35 +18,51 @@ NEP_DEVICE void for_each_candidate(const DeviceFrame& frame, int atom, int u, Vi
   const int* const first_in_bin = global(frame.first_in_bin);
   const BinnedAtom centre = binned[global(frame.binned_place)[atom]];
   float shift[3] = {};
-  // Calls body(the index, extended by a bin of this axis) for each step along it.
-  const auto along = [&](auto axis, int index, auto body) {
-    const int own_bin = axes[axis].bin_of(centre.fraction[axis]);
+  // Calls body(the index, extended by a bin of this axis) for each bin or image in reach.
+  const auto along = [&](auto number, int index, auto body) {
+    const BinAxis& axis = axes[number];
+    const int own_bin = axis.bin_of(centre.fraction[number]);
     NEP_UNROLL(1)
-    for (int step = 0; step < axes[axis].steps(); ++step) {
-      shift[axis] = axes[axis].shift_at(step);
-      body(index * axes[axis].bins + axes[axis].bin_at(step, own_bin));
+    for (int step = 0; step < axis.images + 2 * axis.side_bins; ++step) {
+      const bool has_bins = axis.bins > 1;
+      shift[number] = has_bins ? 0 : axis.shift_of(step);
+      body(index * axis.bins + (has_bins ? axis.bin_beside(own_bin, step - axis.side_bins) : 0));
     }
   };
-  const auto search_bin = [&](int bin) {
-    const int first = first_in_bin[bin];
-    const BinnedAtom* next = binned + first;
-    in_fours(first_in_bin[bin + 1] - first, [&](auto count) {
-      BinnedAtom others[count];  // loaded together, as the stores of pairs would keep them apart
-      unrolled_for<count>([&](int j) { others[j] = next[j]; });
-      next += count;
-      unrolled_for<count>([&](int j) {
-        Vec3<float> d{};
-        unrolled_for<3>([&](int i) {
-          d = d + axes[i].edge * edges_between(axes[i].origin(centre.fraction[i]),
-                                               others[j].fraction[i], shift[i]);
-        });
-        visit(DevicePair{d, others[j].atom}, dot(d, d));
-      });
+  const auto test = [&](const BinnedAtom& other) {
+    Vec3<float> d{};
+    unrolled_for<3>([&](int i) {
+      d = d + axes[i].edge *
+                  edges_between(axes[i].origin(centre.fraction[i]), other.fraction[i], shift[i]);
     });
+    visit(DevicePair{d, other.atom}, dot(d, d));
   };
-  along(Constant<0>{}, u, [&](int plane) {
-    along(Constant<1>{}, plane, [&](int row) { along(Constant<2>{}, row, search_bin); });
-  });
+  // The last axis's bins follow each other in memory, so those in reach are one run of atoms, which
+  // may wrap around the row's end.
+  const int own_bin = axes[2].bin_of(centre.fraction[2]);
+  const int low_bin = axes[2].bin_beside(own_bin, -axes[2].side_bins);
+  const int high_bin = axes[2].bin_beside(own_bin, axes[2].side_bins);
+  const auto search_row = [&](int row) {
+    const int* const first = first_in_bin + row * axes[2].bins;
+    const int row_end = first[axes[2].bins];
+    const int row_size = row_end - first[0];
+    const int begin = first[low_bin];
+    const int count = first[high_bin + 1] - begin + (high_bin < low_bin ? row_size : 0);
+    NEP_UNROLL(1)
+    for (int image = 0; image < axes[2].images; ++image) {
+      shift[2] = axes[2].shift_of(image);
+      int next = begin;
+      in_fours(count, [&](auto size) {
+        BinnedAtom others[size];  // loaded together, as the stores of pairs would keep them apart
+        unrolled_for<size>([&](int j) {
+          others[j] = binned[next < row_end ? next : next - row_size];
+          ++next;
+        });
+        unrolled_for<size>([&](int j) { test(others[j]); });
+      });
+    }
+  };
+  along(Constant<0>{}, u, [&](int plane) { along(Constant<1>{}, plane, search_row); });
 }
 
 // A thread's slot, by its number in the tile.
@@ -62,6 +80,12 @@ NEP_DEVICE SlotCount& count_of(const Tile& tile, int u, int a) {
   return global(tile.frame->slot_counts)[tile.slot_number(u, a)];
 }
 
+NEP_DEVICE unsigned bits_of(float value) {
+  unsigned bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
 // Angular pairs fill the slot from its front, and the others from its back. Counting and building
 // run the same instructions, so that they cannot round differently.
 NEP_DEVICE void search(const Context& context, const Tile& tile, const SlotOfThread& own,
@@ -71,15 +95,20 @@ NEP_DEVICE void search(const Context& context, const Tile& tile, const SlotOfThr
   DevicePair* const pairs = global(tile.entry.built.pairs);
   int front = slot.first_pair;
   int back = slot.first_pair + slot.pairs - 1;
+  // Positive floats are ordered like their bits. Less 1, an atom's own 0 becomes the largest.
+  const auto order_of = [](float squared) { return bits_of(squared) - 1; };
+  const unsigned radial_end = order_of(cutoffs.radial_squared);
+  const unsigned angular_end = order_of(cutoffs.angular_squared);
+  const unsigned stored_end = counting ? 0 : radial_end;
   for_each_candidate(*global(tile.frame), tile.first + own.a, own.u,
                      [&](const DevicePair& pair, float squared) {
-                       const bool is_pair = squared > 0 && squared < cutoffs.radial_squared;
-                       const bool is_angular = squared < cutoffs.angular_squared;
-                       if (is_pair && !counting) {
-                         pairs[is_angular ? front : back] = pair;
+                       const unsigned order = order_of(squared);
+                       const bool is_angular = order < angular_end;
+                       if (order < stored_end) {
+                         pairs[unsigned(is_angular ? front : back)] = pair;
                        }
-                       front += is_pair && is_angular ? 1 : 0;
-                       back -= is_pair && !is_angular ? 1 : 0;
+                       front += is_angular ? 1 : 0;
+                       back -= !is_angular && order < radial_end ? 1 : 0;
                      });
   if (counting) {
     constexpr int most = 0xFFFF;  // far past what a frame is refused for
@@ -161,13 +190,18 @@ NEP_DEVICE void reserve_ranges(const Context& context, const Tile& tile) {
     angular_slots += count.angular_pairs > 0 ? 1 : 0;
   }
   PairCounts& counts = global(context.work->pair_counts)[tile.entry_number];
-  atomicMax(&counts.most_neighbours, neighbours);
+  int most = neighbours;
+  for (int step = 1; step < max_tile_atoms; step *= 2) {
+    const int other = from_lane(most, lane() ^ step);
+    most = other > most ? other : most;
+  }
   const int pairs = warp_sum(neighbours);
   angular_slots = warp_sum(angular_slots);
   if (lane() == 0) {
     FrameTile& stored = global(tile.frame->tiles)[tile.number - tile.entry.first_tile];
     stored.first_pair = int(atomicAdd(&counts.pairs, pairs));
     stored.pairs = pairs;
+    atomicMax(&counts.most_neighbours, most);
     stored.first_angular_slot = int(atomicAdd(&counts.angular_slots, angular_slots));
     stored.angular_slots = angular_slots;
   }
@@ -198,7 +232,7 @@ NEP_DEVICE void search_tile(const Context& context, const Tile& tile, bool count
   }
 }
 
-__global__ void __launch_bounds__(search_threads, 12)
+__global__ void __launch_bounds__(search_threads, 10)
     pairs_kernel(const __grid_constant__ Context context, bool counting) {
   for (BlockTiles<Describe::anew> tiles; const Tile* const tile = tiles.next(context);) {
     if (counting || tile->entry.to_build) {

@@ -14,27 +14,26 @@ struct alignas(16) BinnedAtom {
   int atom;
 };
 
-// An axis has either several bins, each as wide as the cutoff, or one bin with its images.
+// An axis has either several bins, or one bin with its images.
 struct BinAxis {
   Vec3<float> edge;  // angstrom
   int bins;
-  int images;  // of one atom that the cutoff can reach
+  int side_bins;  // that the cutoff can reach on either side of an atom's own; 0 if there is one
+                  // bin
+  int images;     // of one atom that the cutoff can reach; 1 if there are several bins
 
   NEP_HD int bin_of(std::uint32_t fraction) const {
     return int(std::uint64_t(fraction) * unsigned(bins) >> 32U);
   }
 
-  // A search visits an atom's bin and the two beside it, or all images.
-  NEP_HD int steps() const { return bins > 1 ? 3 : images; }
-  NEP_HD int bin_at(int step, int own_bin) const {
-    const int bin = own_bin + step - 1;
-    return bins == 1 || bin == bins ? 0 : bin < 0 ? bins - 1 : bin;
+  // For an offset of at most side_bins.
+  NEP_HD int bin_beside(int own_bin, int offset) const {
+    const int bin = own_bin + offset;
+    return bin < 0 ? bin + bins : bin < bins ? bin : bin - bins;
   }
   // In edges. The images lie evenly about the centre, so an even number of them is shifted by
   // halves, and origin() is then half an edge off too.
-  NEP_HD float shift_at(int step) const {
-    return bins > 1 ? 0 : 0.5F * float(2 * step + 1 - images);
-  }
+  NEP_HD float shift_of(int image) const { return 0.5F * float(2 * image + 1 - images); }
   NEP_HD std::uint32_t origin(std::uint32_t centre) const {
     return images % 2 == 0 ? centre + 0x80000000U : centre;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -60,14 +61,24 @@ double narrow_gaps(std::span<double> fractions, double reach) {
   return length;
 }
 
-// With fewer, a search would visit all of them.
-constexpr int fewest_bins = 4;
+// `reach` is the cutoff in edges. If a search would visit all of these bins, there is only one.
+void set_bins(BinAxis& axis, int bins, double reach) {
+  const int side_bins = int(std::ceil(reach * bins));
+  const bool spares_some = 2 * side_bins + 1 < bins;
+  axis.bins = spares_some ? bins : 1;
+  axis.side_bins = spares_some ? side_bins : 0;
+}
 
-// Wider bins only add far candidates.
-void limit_bins(std::array<BinAxis, 3>& axes, double most) {
+// Bins are as wide as the cutoff. Along the last axis narrower ones cost a search nothing more.
+// Where that makes more than `most`, they are widened, which only adds far candidates.
+void lay_out_bins(std::array<BinAxis, 3>& axes, const Eigen::Array3d& reach, double most) {
+  constexpr std::array bins_per_cutoff{1, 1, 4};
+  for (int a = 0; a < 3; ++a) {
+    set_bins(axes[a], int(bins_per_cutoff[a] / reach[a]), reach[a]);
+  }
   while (double(axes[0].bins) * axes[1].bins * axes[2].bins > most) {
-    int& bins = std::ranges::max_element(axes, {}, &BinAxis::bins)->bins;
-    bins = bins > fewest_bins ? std::max(fewest_bins, bins * 3 / 4) : 1;
+    const auto a = std::ranges::max_element(axes, {}, &BinAxis::bins) - axes.begin();
+    set_bins(axes[a], axes[a].bins * 3 / 4, reach[a]);
   }
 }
 
@@ -85,18 +96,22 @@ BinGrid make_bin_grid(const Frame& frame, std::span<const int> input_index,
   }
 
   BinGrid grid{{}, {}, std::vector<BinnedAtom>(count), std::vector<int>(count)};
+  std::array order{0, 1, 2};  // of the cell's axes in the grid; the longest is last
+  std::ranges::stable_sort(order, std::greater{}, [&](int axis) { return cell.reach[axis]; });
+  Eigen::Array3d reach;
   for (int a = 0; a < 3; ++a) {
-    const bool is_long = cell.reach[a] * fewest_bins < 1;
+    const int axis = order[a];
+    const bool may_have_gaps = cell.reach[axis] < 0.25;
     const double share =
-        is_long ? narrow_gaps({fractions.col(a).data(), std::size_t(count)}, cell.reach[a]) : 1;
-    const Eigen::Vector3f edge = (cell.edges.col(a) * share).cast<float>();
-    const double reach = cell.reach[a] / share * (1 + 1e-6);
-    const int bins = int(1 / reach);
-    grid.axes[a] = {.edge = {edge[0], edge[1], edge[2]},
-                    .bins = bins >= fewest_bins ? bins : 1,
-                    .images = int(2 * reach) + 1};
+        may_have_gaps
+            ? narrow_gaps({fractions.col(axis).data(), std::size_t(count)}, cell.reach[axis])
+            : 1;
+    const Eigen::Vector3f edge = (cell.edges.col(axis) * share).cast<float>();
+    reach[a] = cell.reach[axis] / share * (1 + 1e-6);
+    grid.axes[a].edge = {edge[0], edge[1], edge[2]};
+    grid.axes[a].images = int(2 * reach[a]) + 1;
   }
-  limit_bins(grid.axes, std::max(1.0, 2.0 * count / types));
+  lay_out_bins(grid.axes, reach, std::max(1.0, 2.0 * count / types));
   grid.first.resize(types * grid.axes[0].bins * grid.axes[1].bins * grid.axes[2].bins + 1);
 
   std::vector<BinnedAtom> unsorted(count);
@@ -104,7 +119,8 @@ BinGrid make_bin_grid(const Frame& frame, std::span<const int> input_index,
   for (int atom = 0; atom < count; ++atom) {
     unsorted[atom].atom = atom;
     for (int a = 0; a < 3; ++a) {
-      const auto fixed = std::uint32_t(std::llround(fractions(atom, a) * 0x1p32));  // 1 wraps to 0
+      const auto fixed =
+          std::uint32_t(std::llround(fractions(atom, order[a]) * 0x1p32));  // 1 wraps to 0
       unsorted[atom].fraction[a] = fixed;
       bin_of[atom] = bin_of[atom] * grid.axes[a].bins + grid.axes[a].bin_of(fixed);
     }
