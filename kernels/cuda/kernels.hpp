@@ -60,7 +60,7 @@ struct PairCounts {
   int most_neighbours;
 };
 
-// What stays on the device for every frame: 40 bytes an atom, and 4 for each slot.
+// What stays on the device for every frame: about 45 bytes an atom, and 4 for each slot.
 struct DeviceFrame {
   int atoms, types;
   const std::uint8_t* type;  // [local type]

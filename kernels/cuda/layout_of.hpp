@@ -12,7 +12,8 @@ constexpr int round_up(int size, std::integer_sequence<int, Sizes...> /*choices*
   return std::min({(Sizes >= size ? Sizes : max_basis)...});
 }
 
-// Most models in use are, such as UNEP-v1 and NEP89.
+// Whether the kernels for UsualSizes can run it. They can run most models, such as UNEP-v1 and
+// NEP89.
 constexpr bool is_usual(const Shape& shape) {
   return shape.l_max == 4 && shape.radial.width() == lanes && shape.angular.width() == lanes &&
          shape.angular.functions >= 3;

@@ -6,12 +6,10 @@
 #include <cstring>
 
 #include "kernels/cuda/layout_of.hpp"
-#include "kernels/cuda/warp.cuh"
+#include "kernels/cuda/unrolling.cuh"
 
 namespace nep::cuda {
 
-template <int... Values>
-using Choices = std::integer_sequence<int, Values...>;
 using OneToEight = Choices<1, 2, 3, 4, 5, 6, 7, 8>;
 
 // Each has the cases that it compiles: of l_max, of the unrolled basis, and of the n in a pack.
@@ -66,6 +64,16 @@ struct DefaultSizes {
     return context;
   }
 };
+
+// Calls body(first, count) for each pack of the angular n, with a compile-time count.
+template <class Sizes, class Body>
+NEP_DEVICE void for_each_function_pack(const Context& context, Body body) {
+  NEP_UNROLL(1)
+  for (int first = 0; first < context.layout.angular_c.width; first += lanes) {
+    with_size(context.model.shape.angular.functions - first, typename Sizes::Functions{},
+              [&](auto count) { body(first, count); });
+  }
+}
 
 // For the blocks that a multiprocessor is to hold, which limit a kernel's registers.
 template <class Sizes>
