@@ -115,9 +115,9 @@ TEST_CASE("a GPU's bits depend neither on the batch's order nor on what is cache
   Random random{63};
   const Architecture architecture = small_architecture({3, 4}, {3, 4}, 2, 1, 5, 3);
   const Model model = random_model(architecture, random);
-  std::vector<Frame> frames;
-  for (int i = 0; i < 40; ++i) {  // more than one round of the search for a tile's frame
-    frames.push_back(random_frame(architecture, i % 10 == 0 ? 37 : 1 + i % 4, 25, random));
+  std::vector<Frame> frames(40);  // more than one round of the search for a tile's frame
+  for (int i = 0; i < int(frames.size()); ++i) {
+    frames[i] = random_frame(architecture, i % 10 == 0 ? 37 : 1 + i % 4, 25, random);
   }
   std::vector<int> batch = numbers_up_to(frames.size());
   const Gradient::Result cached = step_on(backends()[0], model, frames, batch);
