@@ -26,6 +26,10 @@ add_layer(commands USES output_layer select_layer)
 # An object of its own, so that only nep_select needs OpenBLAS and cuBLAS.
 set_source_files_properties(commands/select_command.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_options(commands_layer INTERFACE LINKER:--as-needed)
+# These take long to optimize, and run for a small part of any command.
+foreach(folder physics config commands)
+  target_compile_options(${folder}_layer PRIVATE -O1)
+endforeach()
 target_include_directories(base_layer SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_include_directories(select_layer SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR} ${LAPACK_INCLUDE_DIR})
 

@@ -27,7 +27,8 @@ class BackwardPass {
     prefetch(row(0), tile_.atoms.count * layout_.row.size);
     find_radial_tangents(tangents);
     angular_sums<Sizes>(context_, tile_, tangents, [&](int a, int first, int m, const auto& quads) {
-      store_rows(quads, of_function(at_.sum_tangents, a, first) + m, layout_.harmonics.shared_step);
+      store_rows(quads, function_row(at_.sum_tangents, a, first) + m,
+                 layout_.harmonics.shared_step);
     });
     __syncthreads();
     find_input_tangents();
@@ -37,7 +38,7 @@ class BackwardPass {
     run_network();
     load_inputs();
     __syncthreads();
-    back_through_weights(context_, tile_, of_neurons(at_.dL_dz, 0), of_inputs(at_.dL_dq, 0));
+    back_through_weights(context_, tile_, neuron_row(at_.dL_dz, 0), input_row(at_.dL_dq, 0));
     tile_.for_each_run([&](int t, int first, int end) {
       add_weight_gradient(t, first, end);
       add_output_gradient(t, first, end);
@@ -70,14 +71,14 @@ class BackwardPass {
   }
 
   // An atom's part of an array of BackwardMemory.
-  NEP_DEVICE float* of_function(int array, int a, int n) const {
+  NEP_DEVICE float* function_row(int array, int a, int n) const {
     return tile_memory() + array +
            (a * shape_.angular.functions + n) * layout_.harmonics.shared_step;
   }
-  NEP_DEVICE float* of_inputs(int array, int a) const {
+  NEP_DEVICE float* input_row(int array, int a) const {
     return tile_memory() + array + a * layout_.input_step;
   }
-  NEP_DEVICE float* of_neurons(int array, int a) const {
+  NEP_DEVICE float* neuron_row(int array, int a) const {
     return tile_memory() + array + a * layout_.neuron_step;
   }
   NEP_DEVICE float* c_term(int slot) const {
@@ -95,13 +96,13 @@ class BackwardPass {
 
   NEP_DEVICE void load_inputs() const {
     each_input_pack(context_, tile_, [&](int a, int d) {
-      Floats<lanes>(row(a) + (layout_.row.inputs + d)).store(of_inputs(at_.inputs, a) + d);
+      Floats<lanes>(row(a) + (layout_.row.inputs + d)).store(input_row(at_.inputs, a) + d);
     });
   }
 
   // Returns a function that takes a descriptor's index and tangent.
   NEP_DEVICE auto tangent_setter(int a) const {
-    return [own = of_inputs(at_.input_tangents, a),
+    return [own = input_row(at_.input_tangents, a),
             scale = model_.scale + tile_.type[a] * layout_.descriptor_width](int d, float tangent) {
       own[d] = tangent * scale[d];
     };
@@ -118,14 +119,14 @@ class BackwardPass {
   NEP_DEVICE void find_input_tangents() const {
     each(tile_.atoms.count, layout_.functions, [&](int a, int n) {
       const Invariants<Sizes> invariants(context_, n);
-      invariants.find(invariants.duals(sums(a, n), of_function(at_.sum_tangents, a, n)),
+      invariants.find(invariants.duals(sums(a, n), function_row(at_.sum_tangents, a, n)),
                       tangent_setter(a));
     });
-    end_inputs(context_, tile_, of_inputs(at_.input_tangents, 0), 0);
+    end_inputs(context_, tile_, input_row(at_.input_tangents, 0), 0);
   }
 
   NEP_DEVICE void run_network() const {
-    through_weights(context_, tile_, of_inputs(at_.input_tangents, 0), shape_.descriptors,
+    through_weights(context_, tile_, input_row(at_.input_tangents, 0), shape_.descriptors,
                     [&](int a, int first, const Floats<neuron_group>& z_tangent) {
                       const Floats<neuron_group> w1(context_.output_weights(tile_.type[a]) + first);
                       const Floats<neuron_group> hidden(row(a) + layout_.row.hidden + first);
@@ -138,9 +139,9 @@ class BackwardPass {
                         dL_dz[h] = neuron.dL_dz;
                         dL_dw1[h] = neuron.dL_dw1;
                       });
-                      dU_dz.store(of_neurons(at_.dU_dz, a) + first);
-                      dL_dz.store(of_neurons(at_.dL_dz, a) + first);
-                      dL_dw1.store(of_neurons(at_.dL_dw1, a) + first);
+                      dU_dz.store(neuron_row(at_.dU_dz, a) + first);
+                      dL_dz.store(neuron_row(at_.dL_dz, a) + first);
+                      dL_dw1.store(neuron_row(at_.dL_dw1, a) + first);
                     });
   }
 
@@ -150,10 +151,10 @@ class BackwardPass {
     each(shape_.descriptors / lanes + 1, layout_.neuron_pairs, [&](int pack, int pair) {
       const int d = pack * lanes;
       const int h = pair + (pair & ~3);
-      const float* inputs = of_inputs(at_.inputs, first) + d;
-      const float* tangents = of_inputs(at_.input_tangents, first) + d;
-      const float* dL_dz = of_neurons(at_.dL_dz, first) + h;
-      const float* dU_dz = of_neurons(at_.dU_dz, first) + h;
+      const float* inputs = input_row(at_.inputs, first) + d;
+      const float* tangents = input_row(at_.input_tangents, first) + d;
+      const float* dL_dz = neuron_row(at_.dL_dz, first) + h;
+      const float* dU_dz = neuron_row(at_.dU_dz, first) + h;
       Floats<lanes> sums[2];
       int left = end - first;
       NEP_UNROLL(1)
@@ -183,7 +184,7 @@ class BackwardPass {
   // The output weights and the energy offset.
   NEP_DEVICE void add_output_gradient(int t, int first, int end) {
     each_from_end(shape_.neurons, [&](int h) {
-      const float* term = of_neurons(at_.dL_dw1, first) + h;
+      const float* term = neuron_row(at_.dL_dw1, first) + h;
       float sum = 0;
       in_fours(end - first, [&](auto atoms) {
         unrolled_for<atoms>([&](int a) { sum += term[a * layout_.neuron_step]; });
@@ -201,11 +202,11 @@ class BackwardPass {
     each(tile_.atoms.count, layout_.functions, [&](int a, int n) {
       const Invariants<Sizes> invariants(context_, n);
       const float* const dU_dq = row(a) + layout_.row.dU_dq;
-      const float* const dL_dq = of_inputs(at_.dL_dq, a);
-      float* const tangents = of_function(at_.sum_tangents, a, n);
+      const float* const dL_dq = input_row(at_.dL_dq, a);
+      float* const tangents = function_row(at_.sum_tangents, a, n);
       if constexpr (Sizes::is_usual) {
         Floats<harmonic_count(Sizes::l_max)>(dU_ds_in_row(a, n))
-            .store(of_function(at_.dU_ds, a, n));
+            .store(function_row(at_.dU_ds, a, n));
       }
       invariants.pull_back(
           invariants.duals(sums(a, n), tangents),
@@ -232,7 +233,7 @@ class BackwardPass {
       const float* moment = tile_.radial(layout_, tile_.entry.built.moments, u, first) + k;
       const float* tangent = tile_.radial(layout_, tile_.entry.scratch, u, first) + k;
       const float* dU_dq = row(first) + layout_.row.dU_dq + first_n;
-      const float* dL_dq = of_inputs(at_.dL_dq, first) + first_n;
+      const float* dL_dq = input_row(at_.dL_dq, first) + first_n;
       Quad sum{};
       in_fours(end - first, [&](auto atoms) {
         unrolled_for<atoms>([&](int a) {
@@ -269,8 +270,8 @@ class BackwardPass {
         for (int term = slot < 0 ? 0 : 2; term > 0; --term) {
           const Moments& moments = term == 1 ? tile_.entry.built.moments : tile_.entry.scratch;
           const float* const rows = tile_.angular(layout_, moments, slot) + k * width;
-          const float* const slopes = term == 1         ? of_function(at_.sum_tangents, a, first_n)
-                                      : Sizes::is_usual ? of_function(at_.dU_ds, a, first_n)
+          const float* const slopes = term == 1         ? function_row(at_.sum_tangents, a, first_n)
+                                      : Sizes::is_usual ? function_row(at_.dU_ds, a, first_n)
                                                         : dU_ds_in_row(a, first_n);
           for_each_quad([&](int m) {
             const Quad quads[2] = {load_quad(rows + m), load_quad(rows + second_row + m)};

@@ -90,16 +90,16 @@ NEP_DEVICE void count_type_pairs(const Context& context, const BatchEntry& entry
 }
 
 NEP_DEVICE void take_large_frame(const Context& context, const BatchEntry& entry, int number) {
-  Part* const of_warps = reinterpret_cast<Part*>(dynamic_shared);
+  Part* const by_warp = reinterpret_cast<Part*>(dynamic_shared);
   Part part = part_of_warp(context, entry, int(threadIdx.x), block_threads);
   if (lane() == 0) {
-    of_warps[threadIdx.x / warp_size] = part;
+    by_warp[threadIdx.x / warp_size] = part;
   }
   __syncthreads();
   if (threadIdx.x == 0) {
     NEP_UNROLL(1)
     for (int warp = 1; warp < block_warps; ++warp) {
-      part.for_each_with(of_warps[warp], [](double& sum, double other) { sum += other; });
+      part.for_each_with(by_warp[warp], [](double& sum, double other) { sum += other; });
     }
     store_loss(*context.work, number, part);
   }
@@ -141,9 +141,9 @@ __global__ void __launch_bounds__(block_threads, 2)
 
 cudaError_t frame_losses(const Launch& launch, const Context& context, bool training) {
   // A multiprocessor holds two of these blocks, and Launch has many more for each.
-  const int of_each_kind = launch.blocks / 16 + 1;
-  return start(frame_losses_kernel, launch.stream, 2 * of_each_kind, block_threads,
-               block_warps * sizeof(Part), context, of_each_kind, training);
+  const int blocks_per_kind = launch.blocks / 16 + 1;
+  return start(frame_losses_kernel, launch.stream, 2 * blocks_per_kind, block_threads,
+               block_warps * sizeof(Part), context, blocks_per_kind, training);
 }
 
 }  // namespace nep::cuda

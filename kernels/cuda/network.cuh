@@ -17,9 +17,9 @@ NEP_DEVICE void through_weights(const Context& context, const Tile& tile, const 
     const float* next = inputs + a * context.layout.input_step;
     Floats<neuron_group> z;
     const auto add_row = [&](float input) {
-      const Floats<neuron_group> of_input(weights);
+      const Floats<neuron_group> input_weights(weights);
       weights += width;
-      unrolled_for<neuron_group>([&](int h) { z[h] += of_input[h] * input; });
+      unrolled_for<neuron_group>([&](int h) { z[h] += input_weights[h] * input; });
     };
     int left = count;
     NEP_UNROLL(1)
@@ -60,9 +60,9 @@ NEP_DEVICE void back_through_weights(const Context& context, const Tile& tile, c
       float* const end = out + rows;
       NEP_UNROLL(1)
       for (float* next = out; next < end; ++next, ++row_scale, row += layout.neuron_width) {
-        const Floats<count> of_row(row);
+        const Floats<count> row_weights(row);
         float sums[2] = {};
-        unrolled_for<count>([&](int j) { sums[j % 2] += of_row[j] * slopes[j]; });
+        unrolled_for<count>([&](int j) { sums[j % 2] += row_weights[j] * slopes[j]; });
         const float part = (sums[0] + sums[1]) * *row_scale;
         *next = h == 0 ? part : *next + part;
       }

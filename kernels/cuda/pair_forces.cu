@@ -81,12 +81,12 @@ class PairForces {
       constexpr int basis = decltype(size)::value;
       const Moments& dU_dM = tile_.entry.scratch;
       const Floats<basis> own(tile_.radial(layout_, dU_dM, team.u(), team.a()));
-      const float* const of_neighbours =
+      const float* const neighbour_slopes =
           tile_.radial(layout_, dU_dM, tile_.local_type[team.a()], -tile_.first);  // of atom 0
       Vec3<float> force{};
       team.for_each_pair([&](const DevicePair& pair, const PairGeometry<float>& geometry,
                              const BasisSeed<float>& seed) {
-        const Floats<basis> other(of_neighbours + unsigned(pair.other) * whole_quads(basis));
+        const Floats<basis> other(neighbour_slopes + unsigned(pair.other) * whole_quads(basis));
         float along = 0;
         radial_basis(seed, size,
                      [&](int k, float /*f*/, float df) { along += (own[k] + other[k]) * df; });

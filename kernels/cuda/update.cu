@@ -38,12 +38,12 @@ __device__ unsigned long long* counts_of(const OptimizerView& optimizer) {
 
 // The sum over the block's warps, in a fixed order, for the first warp.
 __device__ Quad sum_over_warps(const Quad& own) {
-  auto* const of_thread = reinterpret_cast<Quad*>(dynamic_shared);
-  of_thread[threadIdx.x] = own;
+  auto* const by_thread = reinterpret_cast<Quad*>(dynamic_shared);
+  by_thread[threadIdx.x] = own;
   __syncthreads();
   Quad sum{};
   if (warp_in_block() == 0) {
-    static_for<0, piece_warps>([&](int warp) { sum.add(of_thread[warp * warp_size + lane()], 1); });
+    static_for<0, piece_warps>([&](int warp) { sum.add(by_thread[warp * warp_size + lane()], 1); });
   }
   return sum;
 }

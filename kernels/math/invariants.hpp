@@ -166,9 +166,9 @@ NEP_HD void invariants(unsigned extras, Sums s, Emit emit) {
 template <int First, int Last, class Sums, class Slopes, class R>
 NEP_HD void squares_adjoint(Sums s, Slopes slope, R* __restrict__ out) {
   static_for<First, Last + 1>([&](auto l) {
-    const auto of_row = slope(l - 1);
+    const auto row_slope = slope(l - 1);
     for_each_weight<decltype(l)::value>(
-        [&](int i, float weight) { out[i] = result_of(of_row * s(i)) * (2 * weight); });
+        [&](int i, float weight) { out[i] = result_of(row_slope * s(i)) * (2 * weight); });
   });
 }
 

@@ -1,7 +1,6 @@
-"""Counts the useful FLOPs and the bytes of a training step of the default model, for one atom.
+"""Counts the useful FLOPs of a training step of the default model, for one atom.
 
-A multiply-add is two FLOPs. Padding, shuffles and the optimizer count as nothing. The bytes are
-what a GPU kernel must move to or from its memory; the parameters stay in the cache.
+A multiply-add is two FLOPs. Padding, shuffles and the optimizer count as nothing.
 """
 
 import itertools
@@ -81,40 +80,5 @@ def cpu_flops(around: Neighbourhoods) -> float:
     pull = PULL_OF_ANGULAR_PAIR + BASIS * HARMONICS + PULL_AND_VIRIAL
     angular = around.angular_pairs * (pull / 2 + TANGENT_OF_ANGULAR_PAIR + PAIR_TANGENT)
     radial = around.pairs / 2 * (6 * BASIS + 24 + PAIR_TANGENT)  # with stored slopes
-    of_c = 5 * (around.slots * RADIAL_C + around.angular_slots * ANGULAR_C)
-    return FORWARD_OF_ATOM + BACKWARD_OF_ATOM + 2 * NETWORK + angular + radial + of_c
-
-
-def gpu_kernels(around: Neighbourhoods) -> dict[str, tuple[float, float]]:
-    """FLOPs and bytes, by kernel. The first two run only for frames that are not cached."""
-    pairs, angular_pairs, angular_slots = around.pairs, around.angular_pairs, around.angular_slots
-    of_c = around.slots * RADIAL_C + angular_slots * ANGULAR_C
-    basis = 10 + BASIS_SEED + BASIS_WITH_SLOPES
-    pair_bytes = 16 * (pairs + around.slots)
-    moment_bytes = 4 * BASIS * (around.slots + angular_slots * HARMONICS)
-    forward_row = 4 * (2 * DESCRIPTORS + NEURONS + 2 * FUNCTIONS * HARMONICS)
-    backward_row = 4 * (DESCRIPTORS + 3 * NEURONS)
-    candidates = 2.5**3 / (4 * math.pi / 3) * pairs  # bins of half a cutoff, around a sphere
-    return {
-        "build_pairs": (8 * candidates, 48 + pair_bytes),
-        "build_moments": (
-            pairs * basis + angular_pairs * (basis + Y + 2 * BASIS * HARMONICS),
-            pair_bytes + moment_bytes,
-        ),
-        "forward": (
-            FORWARD_OF_ATOM
-            + 2 * of_c
-            + pairs * (basis + 2 * BASIS + PULL_AND_VIRIAL)
-            + angular_pairs * (BASIS_SEED + PULL_OF_ANGULAR_PAIR),
-            pair_bytes + moment_bytes + forward_row + 64,
-        ),
-        "frame_losses": (30, 2 * 32 + 16 + 24 + 28),
-        "backward": (
-            BACKWARD_OF_ATOM
-            + 3 * of_c
-            + pairs * (basis + 2 * BASIS + PAIR_TANGENT)
-            + angular_pairs * (BASIS_SEED + TANGENT_OF_ANGULAR_PAIR),
-            pair_bytes + moment_bytes + forward_row + backward_row,
-        ),
-        "network_gradient": (2 * NETWORK, 4 * DESCRIPTORS + backward_row),
-    }
+    with_c = 5 * (around.slots * RADIAL_C + around.angular_slots * ANGULAR_C)
+    return FORWARD_OF_ATOM + BACKWARD_OF_ATOM + 2 * NETWORK + angular + radial + with_c

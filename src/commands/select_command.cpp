@@ -1,6 +1,9 @@
 #include "src/commands/select_command.hpp"
 
+#include <omp.h>
+
 #include "src/backend/predictor.hpp"
+#include "src/base/host_memory.hpp"
 #include "src/base/log.hpp"
 #include "src/base/output_file.hpp"
 #include "src/base/sealed_file.hpp"
@@ -17,6 +20,19 @@ namespace nep {
 namespace {
 
 namespace fs = std::filesystem;
+
+// OpenBLAS maps a buffer for each thread, and retries for ever if it cannot. A thread of its own
+// may be at that already, so the process cannot end in the usual way.
+void check_room_for_blas(const World& world) {
+  constexpr double buffer_bytes = 129 << 20;
+  const double needed = buffer_bytes * (omp_get_max_threads() + 1);
+  if (const double left = address_space_left(); left < needed) {
+    world.abort(
+        fmt::format("OpenBLAS needs {} of virtual memory, but `ulimit` leaves {}. Raise that "
+                    "limit, or lower --threads and OPENBLAS_NUM_THREADS",
+                    format_bytes(needed), format_bytes(left)));
+  }
+}
 
 void check_gpu_products(Products& gpu, Products& cpu) {
   const Floats a = Eigen::VectorXf::LinSpaced(35 * 35, 0, 1000).array().sin().reshaped(35, 35);
@@ -83,6 +99,7 @@ class SelectCommand {
         device_(world, options.device),
         min_grade_(options.min_grade.value_or(usual_grade_limit)),
         sample_atoms_(options.sample_atoms.value_or(default_sample_atoms)) {
+    check_room_for_blas(world);
     world.agree([&] {
       if (!(min_grade_ < options.max_grade)) {
         fail("--max-grade {} is not above the least grade, {}", options.max_grade, min_grade_);

@@ -130,8 +130,8 @@ std::optional<Elasticity::Cubic> as_cubic(const MatrixXd& kelvin) {
   const double tolerance = 0.003 * kelvin.norm();
   VectorXd swelling = VectorXd::Zero(strains);
   swelling.head(3).fill(std::numbers::inv_sqrt3);
-  const double of_volume = swelling.dot(kelvin * swelling);
-  if ((kelvin * swelling - of_volume * swelling).norm() > tolerance) {
+  const double volume_stiffness = swelling.dot(kelvin * swelling);
+  if ((kelvin * swelling - volume_stiffness * swelling).norm() > tolerance) {
     return std::nullopt;
   }
   // The change of volume is lifted above the five shears.
@@ -141,8 +141,8 @@ std::optional<Elasticity::Cubic> as_cubic(const MatrixXd& kelvin) {
     if (shears[two + 1] - shears[two] < tolerance &&
         shears[three + 2] - shears[three] < tolerance) {
       const double difference = shears.segment(two, 2).mean();
-      return Elasticity::Cubic{.c11 = (of_volume + 2 * difference) / 3,
-                               .c12 = (of_volume - difference) / 3,
+      return Elasticity::Cubic{.c11 = (volume_stiffness + 2 * difference) / 3,
+                               .c12 = (volume_stiffness - difference) / 3,
                                .c44 = shears.segment(three, 3).mean() / 2};
     }
   }
@@ -163,12 +163,12 @@ Elasticity find_elasticity(Frame crystal, bool is_at_rest, const PredictAll& pre
   // The atoms follow a strain along their stable modes.
   const MatrixXd hessian = surface.hessian();
   const auto coordinates = hessian.rows() - strains;
-  const Modes of_atoms(hessian.bottomRightCorner(coordinates, coordinates));
+  const Modes atom_modes(hessian.bottomRightCorner(coordinates, coordinates));
   MatrixXd constants = hessian.topLeftCorner(strains, strains);
   for (int k = 0; k < coordinates; ++k) {
-    if (const double curvature = of_atoms.eigenvalues()[k]; curvature > least_curvature) {
+    if (const double curvature = atom_modes.eigenvalues()[k]; curvature > least_curvature) {
       const VectorXd coupling =
-          hessian.topRightCorner(strains, coordinates) * of_atoms.eigenvectors().col(k);
+          hessian.topRightCorner(strains, coordinates) * atom_modes.eigenvectors().col(k);
       constants -= coupling * coupling.transpose() / curvature;
     }
   }
@@ -185,10 +185,10 @@ Elasticity find_elasticity(Frame crystal, bool is_at_rest, const PredictAll& pre
   result.softest_modulus = moduli[0];
   result.cubic = as_cubic(kelvin);
   using enum Elasticity::State;
-  result.state = moduli.cwiseAbs().minCoeff() < least_modulus   ? not_bulk
-                 : moduli[0] < 0                                ? unstable
-                 : of_atoms.eigenvalues()[0] < -least_curvature ? atoms_unsettled
-                                                                : stable;
+  result.state = moduli.cwiseAbs().minCoeff() < least_modulus     ? not_bulk
+                 : moduli[0] < 0                                  ? unstable
+                 : atom_modes.eigenvalues()[0] < -least_curvature ? atoms_unsettled
+                                                                  : stable;
   return result;
 }
 

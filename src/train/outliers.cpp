@@ -38,11 +38,12 @@ double frame_rmse(const Frame& frame, const LossSums& sums, int kind) {
 void ErrorSpread::add(const Frame& frame, const LossSums& sums) {
   // Forces that vanish by symmetry are met to rounding, and say nothing of the usual error.
   constexpr double rounding = 1e-5;
+  constexpr double unusual_excess = 4;  // such frames are that much harder to fit by right
   for (int kind = 0; kind < target::count; ++kind) {
     if (const double rmse = targets[kind].is_fitted() ? frame_rmse(frame, sums, kind) : NAN;
         rmse > rounding) {
       frame_rmses[kind].add(rmse);
-      excesses[kind].add(frame.is_unusual && kind != target::virial ? rmse / unusual_leeway : rmse);
+      excesses[kind].add(frame.is_unusual ? rmse / unusual_excess : rmse);
     }
   }
 }

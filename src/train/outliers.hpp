@@ -15,7 +15,7 @@ double frame_rmse(const Frame& frame, const LossSums& sums, int kind);
 // How the frames' RMS errors are spread. Only doubles, so that ranks can sum them.
 struct ErrorSpread {
   std::array<LogHistogram, target::count> frame_rmses{};
-  // The same, with those of unusual frames divided by their leeway.
+  // The same, with those of unusual frames scaled down.
   std::array<LogHistogram, target::count> excesses{};
 
   void add(const Frame& frame, const LossSums& sums);

@@ -173,14 +173,18 @@ class Frames(ProgramTest):
         path = self.write("dense.xyz", head + "".join(rows))
         if b"asan" in (self.programs / "nep_predict").read_bytes():
             self.skipTest("a sanitizer needs terabytes of address space")
-        for arguments in (("nep_predict", MODEL), ("nep_select", MODEL, CASES / "clean.xyz")):
-            output = self.run_program(
-                *arguments,
-                path,
-                status=1,
-                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30)),
-            )
+        limit = 1500 << 20  # cuBLAS takes half of it, where it is linked
+        options = {
+            "status": 1,
+            "env": {"OPENBLAS_NUM_THREADS": "1"},
+            "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)),
+        }
+        select = ("nep_select", MODEL, CASES / "clean.xyz")
+        for arguments in (("nep_predict", MODEL), select):
+            output = self.run_program(*arguments, path, **options)
             self.assert_one_error(output, "dense.xyz:2 (frame 1)", "memory")
+        output = self.run_program(*select, path, "--threads", "64", **options)
+        self.assert_one_error(output, "OpenBLAS", "--threads")
 
 
 class OtherFormats(ProgramTest):

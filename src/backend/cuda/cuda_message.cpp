@@ -15,14 +15,14 @@ using TypeSet = std::array<std::uint64_t, max_types / word_bits>;
 std::vector<TypeSet> find_partners(const CudaEvaluator& evaluator, AllReduce& ranks,
                                    std::span<const Step> steps, int types) {
   std::vector<TypeSet> partners(steps.size() * types);
-  std::vector<std::span<const int>> of_frames;
+  std::vector<std::span<const int>> by_frame;
   for (std::size_t step = 0; step < steps.size(); ++step) {
     // A loop of its own lets the cache misses of the scattered frames overlap.
-    of_frames.clear();
+    by_frame.clear();
     for (const int frame : steps[step].frames) {
-      __builtin_prefetch(of_frames.emplace_back(evaluator.types_of(frame)).data());
+      __builtin_prefetch(by_frame.emplace_back(evaluator.types_of(frame)).data());
     }
-    for (const std::span<const int> present : of_frames) {
+    for (const std::span<const int> present : by_frame) {
       TypeSet set{};
       for (const unsigned u : present) {
         for (std::size_t word = 0; word < set.size(); ++word) {
@@ -30,8 +30,8 @@ std::vector<TypeSet> find_partners(const CudaEvaluator& evaluator, AllReduce& ra
         }
       }
       for (const int t : present) {
-        TypeSet& of_type = partners[step * types + t];
-        std::ranges::transform(of_type, set, of_type.begin(), std::bit_or());
+        TypeSet& by_type = partners[step * types + t];
+        std::ranges::transform(by_type, set, by_type.begin(), std::bit_or());
       }
     }
   }

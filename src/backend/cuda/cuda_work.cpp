@@ -30,7 +30,7 @@ void WorkBuffers::place_frames(const std::vector<Batch>& batches, Build build,
     }
     most_bytes = std::max(most_bytes, bytes);
   }
-  std::byte* const shared = of_batch_.reserve(most_bytes, stream_);
+  std::byte* const shared = by_batch_.reserve(most_bytes, stream_);
 
   for (std::size_t i = 0; i < entries.size(); ++i) {
     BatchEntry& entry = entries[i];

@@ -61,7 +61,7 @@ class WorkBuffers {
   DeviceArray<TileRecord> tiles_;
   DeviceArray<PairTotals> pair_totals_;
   DeviceArray<PairCounts> pair_counts_;
-  DeviceArray<std::byte> of_batch_;  // what place_frames() shares out
+  DeviceArray<std::byte> by_batch_;  // what place_frames() shares out
 };
 
 }  // namespace nep::cuda
