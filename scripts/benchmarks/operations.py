@@ -19,7 +19,6 @@ NETWORK = 2 * DESCRIPTORS * NEURONS
 RADIAL_C = 2 * FUNCTIONS * BASIS
 ANGULAR_C = RADIAL_C * HARMONICS
 # Of the formulas in kernels/math, for one pair, one n or one neuron.
-BASIS_SEED = 30
 BASIS_WITH_SLOPES = 8 * BASIS + 6
 Y = 40
 Y_WITH_TANGENTS = 3 * Y + 15
