@@ -124,7 +124,7 @@ class TrainCommand {
       log::info("  {:<18} {}", name, value);
     }
     const int useful = useful_gpus(settings.architecture, frames.problem_size());
-    if (device_.is_gpu() && world_.size() >= useful) {
+    if (device_.is_gpu() && world_.size() >= useful && !settings.asked.sets_batch()) {
       log::info(
           "More GPUs will hardly help: by estimate, no number of them trains this set over {} "
           "times as fast as {}.",

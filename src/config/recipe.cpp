@@ -71,17 +71,13 @@ class Problem {
   double frame_atoms_, usual_step_atoms_, basis_;
 };
 
-bool asks_for_batch(const Request& request) {
-  return request.batch && request.batch_meaning != BatchMeaning::nothing;
-}
-
 // Where the epochs are given, a larger batch would only mean fewer steps and a worse model.
 bool grows_batch(const Request& request, Ranks ranks) {
-  return ranks.have_gpus && !asks_for_batch(request) && !request.epochs;
+  return ranks.have_gpus && !request.sets_batch() && !request.epochs;
 }
 
 std::int64_t batch_of(const Request& request, const Problem& problem, Ranks ranks) {
-  if (!asks_for_batch(request)) {
+  if (!request.sets_batch()) {
     return problem.default_batch(
         ranks.count, grows_batch(request, ranks) ? problem.on_gpus().best_gain(ranks.count) : 1);
   }

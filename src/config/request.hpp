@@ -77,6 +77,8 @@ struct Request {
   bool average = false;
   bool fine_tuning = false;
   bool freeze_descriptor = false;
+
+  bool sets_batch() const { return batch && batch_meaning != BatchMeaning::nothing; }
 };
 
 }  // namespace nep

@@ -130,6 +130,11 @@ class OnTheCudaStandIn(OnTheCpu):
     programs = STANDIN
     device = "cuda"
 
+    def test_the_log_says_when_more_gpus_will_not_help(self):
+        for settings, says_so in (("epoch 1\n", True), ("epoch 1\nbatch 4\n", False)):
+            output = self.train(settings, "--fresh", frames=self.frames)
+            self.assertEqual("More GPUs will hardly help" in output, says_so)
+
 
 if __name__ == "__main__":
     main()
