@@ -113,6 +113,9 @@ __device__ __attribute__((noinline)) inline void sweep_in_shared_memory(float* s
                                                                         int n, int shared_floats) {
   const BlockTeam team{shared_floats};
   const SweepLayout layout(n);
+  if (layout.matches == 0) {
+    return;
+  }
   const int width = padded(n);
   auto* const memory = reinterpret_cast<float*>(dynamic_shared);
   auto* const matches = reinterpret_cast<Match*>(memory);

@@ -38,16 +38,16 @@ MemoryNeeds CudaEvaluator::memory_needs() const {
   constexpr int most_usual_types = 8;  // in one frame; each gives an atom a slot
   const int slots = std::min(shape_.types, most_usual_types);
   const std::size_t scratch = frames_.moment_bytes({1, slots, {0, unsigned(slots), 0}});
-  return {
-      .for_model = double(shape_.parameters()) * sizeof(float) * copies_of_the_parameters,
-      .per_frame = 400,
-      .per_atom = double(48 + sizeof(FrameTile) / layout_.tile_atoms + slots * sizeof(SlotCount)),
-      .per_step_atom =
-          double((layout_.row.size + 1) * sizeof(float) + scratch + 4 * sizeof(long long) +
-                 sizeof(Vec3<float>) + sizeof(ForceSlope) +
-                 (sizeof(TileRecord) + tile_warps * sizeof(PairTotals)) / layout_.tile_atoms),
-      .steps_frame_by_frame = false,
-      .useful_window_atoms = 2e5};
+  return {.for_model = double(shape_.parameters()) * sizeof(float) * copies_of_the_parameters,
+          .per_frame = 400,
+          .per_atom = double(48 + slots * sizeof(SlotCount)) +
+                      double(sizeof(FrameTile)) / layout_.tile_atoms,
+          .per_step_atom =
+              double((layout_.row.size + 1) * sizeof(float) + scratch + 4 * sizeof(long long) +
+                     sizeof(Vec3<float>) + sizeof(ForceSlope)) +
+              double(sizeof(TileRecord) + tile_warps * sizeof(PairTotals)) / layout_.tile_atoms,
+          .steps_frame_by_frame = false,
+          .useful_window_atoms = 2e5};
 }
 
 std::size_t CudaEvaluator::bytes_of(const PreparedFrame& frame) const {
